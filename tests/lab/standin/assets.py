@@ -1,0 +1,135 @@
+"""The files of a release: the program, the image archive in three forms, and their checksums."""
+
+import gzip
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+from .k3s.release import BUSYBOX_IMAGE, COREDNS_IMAGE, INTERPRETER, PAUSE_IMAGE, VERSION
+
+SOURCE = Path(__file__).parent
+ARCHIVE = "k3s-airgap-images-amd64.tar"
+# CoreDNS itself is mounted from the machine: importing 50 MB on every node would slow each scenario.
+COMMANDS = {
+    PAUSE_IMAGE: ["/bin/sh", "-c", "trap 'exit 0' TERM INT; sleep 2147483647 & wait"],
+    BUSYBOX_IMAGE: ["sh"],
+    COREDNS_IMAGE: ["/coredns"],
+}
+
+
+def build_release(cache: Path) -> tuple[Path, str]:
+    """Return a folder that holds <version>/<assets>, and the version. Each state of the source has its own folder."""
+    program = zipapp()
+    digest = _sha256(program + Path(__file__).read_bytes())[:12]
+    folder = cache / "stand-in" / f"release-{digest}"
+    if folder.exists():
+        return folder, VERSION
+    tools = _debian_tools(cache / "stand-in/tools")
+    images = _image_archive(next(tools.rglob("bin/busybox")))
+    assets = {
+        "k3s": program,
+        ARCHIVE: images,
+        f"{ARCHIVE}.gz": gzip.compress(images, mtime=0),
+        f"{ARCHIVE}.zst": subprocess.check_output([tools / "usr/bin/zstd", "--stdout"], input=images),
+    }
+    assets["sha256sum-amd64.txt"] = "".join(f"{_sha256(data)}  {name}\n" for name, data in assets.items()).encode()
+    assets["k3s-images.txt"] = "".join(f"docker.io/{name}\n" for name in COMMANDS).encode()
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "release")
+        (draft / VERSION).mkdir(parents=True)
+        for name, data in assets.items():
+            (draft / VERSION / name).write_bytes(data)
+        _publish(draft, folder)
+    return folder, VERSION
+
+
+def zipapp() -> bytes:
+    """The program as one executable file, the same bytes for the same source."""
+    sources = sorted(path for path in (SOURCE / "k3s").rglob("*.*") if "__pycache__" not in path.parts)
+    members = {str(path.relative_to(SOURCE)): path.read_bytes() for path in sources}
+    members["__main__.py"] = b"from k3s.cli import main\n\nmain()\n"
+    buffer = io.BytesIO()
+    buffer.write(f"#!{INTERPRETER} -I\n".encode())
+    with zipfile.ZipFile(buffer, "a") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _debian_tools(folder: Path) -> Path:
+    """Unpack busybox-static and zstd without installing them: busybox-static would displace the host's busybox."""
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", "busybox-static", "zstd"]
+            if subprocess.run(download, cwd=scratch).returncode:
+                raise SystemExit("Cannot download busybox-static and zstd. Run `apt-get update` and try again.")
+            for package in Path(scratch).glob("*.deb"):
+                subprocess.run(["dpkg-deb", "--extract", package, Path(scratch, "tools")], check=True)
+            _publish(Path(scratch, "tools"), folder)
+    return folder
+
+
+def _publish(draft: Path, folder: Path) -> None:
+    try:
+        draft.rename(folder)
+    except OSError:
+        if not folder.exists():  # otherwise another build was quicker
+            raise
+
+
+def _image_archive(busybox: Path) -> bytes:
+    """A docker-archive whose images share one layer."""
+    applets = subprocess.check_output([busybox, "--list"], text=True).split()
+    layer = _tar(
+        {
+            "bin/busybox": busybox.read_bytes(),
+            "etc/passwd": b"root:x:0:0:root:/:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+            "etc/group": b"root:x:0:\nnogroup:x:65534:\n",
+        },
+        folders={"bin": 0o755, "etc": 0o755, "tmp": 0o1777, "var": 0o755, "var/www": 0o755},
+        links={f"bin/{applet}": "busybox" for applet in applets if applet != "busybox"},
+    )
+    files, manifest = {"layer.tar": layer}, []
+    for name, command in COMMANDS.items():
+        image = {
+            "architecture": "amd64",
+            "os": "linux",
+            "config": {"Env": ["PATH=/bin"], "Cmd": command},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{_sha256(layer)}"]},
+        }
+        config = json.dumps(image).encode()
+        files[f"{_sha256(config)}.json"] = config
+        manifest.append({"Config": f"{_sha256(config)}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
+    return _tar({**files, "manifest.json": json.dumps(manifest).encode()}, folders={}, links={})
+
+
+def _tar(files: dict[str, bytes], folders: dict[str, int], links: dict[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, mode in folders.items():
+            archive.addfile(_entry(name, tarfile.DIRTYPE, mode))
+        for name, data in files.items():
+            entry = _entry(name, tarfile.REGTYPE, 0o755 if name.startswith("bin/") else 0o644)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+        for name, target in links.items():
+            entry = _entry(name, tarfile.SYMTYPE, 0o777)
+            entry.linkname = target
+            archive.addfile(entry)
+    return buffer.getvalue()
+
+
+def _entry(name: str, kind: bytes, mode: int) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.mode = kind, mode
+    return entry
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
