@@ -1,0 +1,89 @@
+"""Carries out a plan: independent steps side by side, with bounded retries and a line as each one ends."""
+
+from __future__ import annotations
+
+import graphlib
+import random
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from .._problems import Refused, bulleted, some
+from .plan import Plan, Step
+from .resource import Transient
+
+ATTEMPTS = 8
+FIRST_PAUSE = 0.5
+LONGEST_PAUSE = 30.0
+LONGEST_RETRY_AFTER = 300.0
+QUIET_SECONDS = 30.0
+
+Report = Callable[[str], None]
+
+
+def apply_plan(plan: Plan, workers: int, report: Report, sleep: Callable[[float], None] = time.sleep) -> None:
+    """A failed step holds back only the steps that depend on it. All failures are raised together, at the end."""
+    order = graphlib.TopologicalSorter({step: step.after for step in plan.steps})
+    order.prepare()
+    running: dict[Future[float], Step] = {}
+    failures: list[str] = []
+    done = 0
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            while True:
+                running.update({pool.submit(_perform, step, report, sleep): step for step in order.get_ready()})
+                if not running:
+                    break
+                finished, _ = wait(running, QUIET_SECONDS, FIRST_COMPLETED)
+                if not finished:
+                    report(f"still waiting for {some(str(step.resource) for step in running.values())}")
+                for future in finished:
+                    step = running.pop(future)
+                    if error := future.exception():
+                        cause = error if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+                        failures.append(f"{step.action} {step.resource}: {cause}")
+                        report(f"failed: {step}")
+                    else:
+                        done += 1
+                        order.done(step)
+                        report(f"[{done}/{len(plan.steps)}] {step} ({future.result():.1f} s)")
+        finally:
+            pool.shutdown(cancel_futures=True)  # after an interrupt, start nothing new
+    if failures:
+        heading = f"{done} of {len(plan.steps)} steps are done, and the next run goes on from there. Failed"
+        raise Refused(bulleted(heading, failures))
+
+
+def _perform(step: Step, report: Report, sleep: Callable[[float], None]) -> float:
+    started = time.monotonic()
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            _attempt(step, again=attempt > 1)
+            break
+        except Transient as error:
+            if attempt == ATTEMPTS:
+                raise Refused(f"{error} (tried {ATTEMPTS} times)") from error
+            pause = min(FIRST_PAUSE * 2 ** (attempt - 1), LONGEST_PAUSE) * random.uniform(0.75, 1.25)
+            pause = max(pause, min(error.retry_after or 0, LONGEST_RETRY_AFTER))
+            report(f"{step}: trying again in {pause:.0f} s: {error}")
+            sleep(pause)
+    return time.monotonic() - started
+
+
+def _attempt(step: Step, again: bool) -> None:
+    resource = step.resource
+    if step.action == "delete":
+        resource.delete()
+        resource.found = None
+    elif step.action == "update":
+        if again:
+            resource.refresh()
+        resource.update()
+    else:
+        if again:
+            resource.found = None
+            resource.refresh()
+        if not again or resource.found is None:
+            resource.create()
+        elif any(not difference.fixed for difference in resource.differences()):
+            resource.update()

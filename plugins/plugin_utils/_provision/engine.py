@@ -1,0 +1,66 @@
+"""One provisioning run, from the user's input to the outcome."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._input import Section
+from .._problems import Problems
+from .apply import Report, apply_plan
+from .plan import Goal, Plan, make_plan
+from .provider import Census, Provider
+from .spec import read_spec
+
+PROVIDERS = ("local", "openstack", "azure")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    census: Census
+    warnings: list[str]
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.plan.steps)
+
+
+def open_provider(name: str, values: Mapping[str, Any]) -> Provider:
+    """Validate a cluster's description. Contacts nothing."""
+    problems = Problems()
+    source = Section(values, problems)
+    provider_class: type[Provider] = importlib.import_module(f".._providers.{name}", __package__).PROVIDER
+    provider = provider_class(read_spec(source), source)
+    source.refuse_unknown_keys()
+    problems.refuse_if_any("The cluster's description is not valid")
+    provider.input_warnings = problems.warnings
+    return provider
+
+
+def provision(provider: Provider, goal: Goal, *, check: bool = False, report: Report = lambda line: None) -> Outcome:
+    problems = Problems()
+    _check_goal(provider, goal, problems)
+    plan = make_plan(provider.observe(problems), goal)
+    if plan.steps:
+        provider.preflight(plan, problems)
+    problems.refuse_if_any("Nothing was changed")
+    warnings = [*provider.input_warnings, *problems.warnings, *plan.notices]
+    if check or not plan.steps:
+        return Outcome(plan, provider.census_as_observed(), warnings)
+    apply_plan(plan, provider.parallel_steps, report)
+    return Outcome(plan, Census() if goal.absent else provider.census(), warnings)
+
+
+def _check_goal(provider: Provider, goal: Goal, problems: Problems) -> None:
+    declared = provider.spec.nodes
+    for name in goal.remove:
+        if name in declared:
+            problems.error(f"remove names {name}, which is still declared: lower the pool's count or use without.")
+    for name in goal.replace:
+        if name not in declared:
+            problems.error(f"replace names {name}, which is not a declared node.")
+    if goal.absent and goal.limit is not None:
+        problems.error("A cluster is deleted whole: leave out the limit.")

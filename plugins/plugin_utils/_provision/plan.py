@@ -1,0 +1,148 @@
+"""From resources to ordered steps. Check mode, the diff and `changed` all derive from the plan."""
+
+from __future__ import annotations
+
+import graphlib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .resource import Resource
+
+Action = Literal["create", "update", "delete"]
+SIGNS: dict[Action, str] = {"create": "+", "update": "~", "delete": "-"}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Without any of these, a run creates and repairs, and deletes only what holds nothing."""
+
+    absent: bool = False
+    remove: Collection[str] = ()  # undeclared nodes to delete
+    replace: Collection[str] = ()  # declared nodes whose machine is to be made again
+    limit: Collection[str] | None = None  # the only nodes whose resources may be touched
+
+
+@dataclass(eq=False)
+class Step:
+    action: Action
+    resource: Resource[Any]
+    details: Sequence[str] = ()
+    after: list[Step] = field(default_factory=list, repr=False)
+
+    def __str__(self) -> str:
+        return f"{SIGNS[self.action]} {self.resource}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: Sequence[Step]  # in an order that respects `after`
+    notices: Sequence[str] = ()
+
+    def resources(self, action: Action) -> list[Resource[Any]]:
+        return [step.resource for step in self.steps if step.action == action]
+
+    def __str__(self) -> str:
+        lines = [line for step in self.steps for line in (str(step), *(f"    {detail}" for detail in step.details))]
+        counts = Counter(step.action for step in self.steps)
+        total = f"Plan: {counts['create']} to create, {counts['update']} to change, {counts['delete']} to delete."
+        return "\n".join([*lines, total, ""])
+
+
+def make_plan(resources: Sequence[Resource[Any]], goal: Goal) -> Plan:
+    builds: dict[Resource[Any], Step] = {}
+    deletes: dict[Resource[Any], Step] = {}
+    notices: list[str] = []
+    order = graphlib.TopologicalSorter({resource: resource.needs for resource in resources}).static_order()
+    for resource in order:
+        if _outside_limit(resource, goal):
+            continue
+        reason = _reason_to_delete(resource, goal)
+        if reason is not None:
+            deletes[resource] = Step("delete", resource, [reason] if reason else [])
+        if goal.absent:
+            continue
+        if not resource.wanted:
+            if resource.found is not None and reason is None and resource.node is None:
+                notices.append(f"{resource} is no longer declared. It holds data, so it stays until the cluster goes.")
+        elif goal.limit is not None and any(_stays_missing(need, builds) for need in resource.needs):
+            deletes.pop(resource, None)
+        elif resource.found is None or reason is not None:
+            details = [f"{key}: {value}" for key, value in resource.describe().items() if value is not None]
+            builds[resource] = Step("create", resource, details)
+        else:
+            differences = resource.differences()
+            notices += [f"{resource} differs in what cannot change in place, {d}." for d in differences if d.fixed]
+            if mendable := [str(difference) for difference in differences if not difference.fixed]:
+                builds[resource] = Step("update", resource, mendable)
+    _keep_what_is_needed(resources, deletes, goal)
+    return Plan(_ordered(resources, builds, deletes), notices)
+
+
+def _outside_limit(resource: Resource[Any], goal: Goal) -> bool:
+    return goal.limit is not None and resource.node is not None and resource.node not in goal.limit
+
+
+def _stays_missing(resource: Resource[Any], builds: Collection[Resource[Any]]) -> bool:
+    return resource.wanted and resource.found is None and resource not in builds
+
+
+def _reason_to_delete(resource: Resource[Any], goal: Goal) -> str | None:
+    """None keeps the resource; an empty reason deletes it without comment."""
+    if resource.found is None:
+        return None
+    if goal.absent:
+        return ""
+    if resource.wanted:
+        replaced = resource.is_machine and resource.node in goal.replace
+        return "replaced on request" if replaced else resource.broken()
+    if resource.node in goal.remove:
+        return "its node has left"
+    return None if resource.holds_data or resource.is_machine else "no longer declared"
+
+
+def _keep_what_is_needed(resources: Sequence[Resource[Any]], deletes: dict[Resource[Any], Step], goal: Goal) -> None:
+    """A surplus machine that stays keeps its ports, addresses and whatever those need."""
+    staying = {
+        resource.node
+        for resource in resources
+        if resource.is_machine and not resource.wanted and resource.found is not None and resource not in deletes
+    }
+    for resource in resources:
+        if resource.node in staying:
+            for kept in (resource, *_all_needs(resource)):
+                if goal.absent or not kept.wanted:
+                    deletes.pop(kept, None)
+
+
+def _all_needs(resource: Resource[Any]) -> list[Resource[Any]]:
+    found = dict.fromkeys(resource.needs)
+    pending = list(found)
+    while pending:
+        new = [need for need in pending.pop().needs if need not in found]
+        found.update(dict.fromkeys(new))
+        pending += new
+    return list(found)
+
+
+def _ordered(
+    resources: Sequence[Resource[Any]], builds: dict[Resource[Any], Step], deletes: dict[Resource[Any], Step]
+) -> list[Step]:
+    for resource in resources:
+        build, delete = builds.get(resource), deletes.get(resource)
+        if not build and not delete:
+            continue
+        for need in _all_needs(resource):
+            if build and need in builds:
+                build.after.append(builds[need])
+            if need in deletes:
+                if delete:
+                    deletes[need].after.append(delete)
+                elif build and not need.wanted:
+                    # The update lets go of something that is on its way out.
+                    deletes[need].after.append(build)
+        if build and delete:
+            build.after.append(delete)
+    steps = [*builds.values(), *reversed(deletes.values())]
+    return list(graphlib.TopologicalSorter({step: step.after for step in steps}).static_order())

@@ -1,0 +1,85 @@
+"""The contract between the engine and a provider."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from .._input import Section
+from .._problems import Problems
+from .plan import Plan
+from .resource import Resource
+from .spec import ClusterSpec
+
+MARK_VERSION = 1  # of the ownership marks that providers put on resources
+
+MachineState = Literal["running", "stopped", "building", "failed"]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A machine that exists and is provably this cluster's, declared or not."""
+
+    name: str
+    id: str  # differs for a replacement, so SSH host keys are remembered under it
+    pool: str
+    role: str
+    state: MachineState
+    address: str | None = None
+    public_address: str | None = None
+    zone: str | None = None
+    fault: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # the provider's own facts, as plain JSON
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The stable API address. For a virtual IP, the roles make the servers hold `address`."""
+
+    kind: str  # load_balancer, virtual_ip or address
+    address: str | None
+    public_address: str | None = None
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Census:
+    """What the inventory needs to know."""
+
+    machines: tuple[Machine, ...] = ()
+    endpoint: Endpoint | None = None
+    mtu: int | None = None
+
+
+class Provider(ABC):
+    name: ClassVar[str]
+    parallel_steps: ClassVar[int] = 16
+    private_addresses_reachable: ClassVar[bool] = False  # from the controller, with no jump host
+    input_warnings: Sequence[str] = ()
+
+    def __init__(self, spec: ClusterSpec, source: Section) -> None:
+        """Read the provider's own keys from `source`, recording problems there. Contacts nothing, needs no SDK.
+
+        `source.section(self.name)` is the provider's block; `source.section("pools").section(pool)` is one pool.
+        """
+        self.spec = spec
+
+    @abstractmethod
+    def census(self) -> Census:
+        """List the machines afresh, in a few requests. A failed or partial list raises Refused."""
+
+    @abstractmethod
+    def observe(self, problems: Problems) -> Sequence[Resource[Any]]:
+        """Every resource that is declared or ours, with what was found. Writes nothing.
+
+        It also serves `state: absent`, so what only stands in the way of creating belongs in preflight().
+        """
+
+    def preflight(self, plan: Plan, problems: Problems) -> None:  # noqa: B027 (optional)
+        """Record all that would make the plan fail, before the first write. Not called for an empty plan."""
+
+    def census_as_observed(self) -> Census:
+        """The census after observe() when nothing has changed. Override it to save the requests."""
+        return self.census()

@@ -1,0 +1,101 @@
+"""What a provider says about one resource: how it is, how it should be, and how to change it."""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from .._problems import Refused
+
+Found = TypeVar("Found")
+T = TypeVar("T")
+
+
+class Transient(Refused):
+    """A failure that may pass by itself. The engine tries the step again, a bounded number of times."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Difference:
+    attribute: str
+    found: Any
+    wanted: Any
+    fixed: bool = False  # only a new resource could have the wanted value: reported, never acted on unasked
+
+    def __str__(self) -> str:
+        return f"{self.attribute}: {self.found} -> {self.wanted}"
+
+
+class Resource(ABC, Generic[Found]):
+    """One thing that is declared, or exists and is provably ours, or both.
+
+    Something that the user brought is no Resource: the engine would delete it with the cluster.
+    Steps run in threads. A step raises Refused or Transient, and returns only when its work is usable.
+    """
+
+    kind: ClassVar[str]
+    is_machine: ClassVar[bool] = False  # deleted only on request; while it stays, so does the rest of its node
+    holds_data: ClassVar[bool] = False  # deleted only on request, with its node or the whole cluster
+
+    def __init__(
+        self,
+        name: str,
+        found: Found | None,
+        *,
+        wanted: bool = True,
+        needs: Sequence[Resource[Any]] = (),
+        node: str | None = None,
+    ) -> None:
+        self.name = name
+        self.found = found  # create() sets it, so that dependants can read ids from it
+        self.wanted = wanted
+        self.needs = list(needs)  # created before this one and deleted after it
+        self.node = node  # the node whose removal takes this resource along
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    def describe(self) -> Mapping[str, Any]:
+        """The attributes that the plan shows for a new resource. No secrets."""
+        return {}
+
+    def differences(self) -> Sequence[Difference]:
+        """Asked only of a resource that is found and wanted. Makes no request."""
+        return ()
+
+    def broken(self) -> str | None:
+        """Why this resource has to be deleted and made again. Only for what never held anything of value."""
+        return None
+
+    @abstractmethod
+    def create(self) -> None: ...
+
+    def update(self) -> None:
+        """Mend the differences that are not fixed."""
+        raise NotImplementedError(f"{self} reports a difference that it cannot mend")
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Succeeds when the resource is already gone."""
+
+    def refresh(self) -> None:  # noqa: B027 (optional: not needed where create() is idempotent)
+        """Look for the resource again and set `found`: a create that reported failure may have worked."""
+
+
+def wait_for(
+    what: str, poll: Callable[[], T | None], seconds: float, cause: Callable[[], str] = str, interval: float = 1.0
+) -> T:
+    """Poll until there is a result. On expiry, the error carries what `cause` says."""
+    deadline = time.monotonic() + seconds
+    while (result := poll()) is None:
+        if time.monotonic() >= deadline:
+            raise Refused(f"Gave up waiting for {what} after {seconds:g} s. {cause()}".strip())
+        time.sleep(interval)
+    return result

@@ -1,0 +1,190 @@
+"""The machines that `cluster.yml` declares, in the terms that all providers share."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .. import _input as parse
+from .._input import Address, Network, Section
+
+MOST_NODES = 5000
+LONGEST_NODE_NAME = 63
+
+_name = parse.matching(r"[a-z]([a-z0-9-]*[a-z0-9])?", "lower-case letters, digits and hyphens, starting with a letter")
+_public_key = parse.matching(r"(ssh|ecdsa|sk)-\S+ [A-Za-z0-9+/=]{16,}( [^\r\n]*)?", "one line of an OpenSSH .pub file")
+_user = parse.matching(r"[a-z_][a-z0-9_-]{0,31}", "a Linux user name")
+_bastion = parse.matching(r"([\w.][\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d+)?", "[user@]host[:port]")
+_networks = parse.items(parse.network)
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    role: str  # server or agent
+    numbers: tuple[int, ...]
+    size: str | None = None
+    image: Any = None  # as written: each provider has its own forms
+    workloads: bool = True
+    labels: Any = None  # as written: the settings step validates these two
+    taints: Any = None
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    pool: Pool
+    number: int
+
+    @property
+    def is_server(self) -> bool:
+        return self.pool.role == "server"
+
+
+@dataclass(frozen=True)
+class Access:
+    """Who may reach the cluster from outside. Empty means nobody."""
+
+    ssh: tuple[Network, ...] = ()
+    api: tuple[Network, ...] = ()
+    ingress: tuple[Network, ...] = ()
+    node_ports: tuple[Network, ...] = ()
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str = "slipway"
+    public_keys: tuple[str, ...] = ()
+    private_key_file: str | None = None
+    bastion: str | None = None
+
+
+@dataclass(frozen=True)
+class Api:
+    """The stable API endpoint that the user asked for. Without a kind, the provider picks its default."""
+
+    kind: str | None = None  # load_balancer, virtual_ip, address or none
+    address: str | None = None
+    public: bool = True
+
+
+@dataclass(frozen=True)
+class Kubernetes:
+    """What the machines' network has to allow. `site.yml` derives it from the settings."""
+
+    api_port: int = 6443
+    pod_subnets: tuple[Network, ...] = (parse.network("10.42.0.0/16"),)
+    service_subnets: tuple[Network, ...] = (parse.network("10.43.0.0/16"),)
+    node_port_range: tuple[int, int] = (30000, 32767)
+    pod_routing: str = "overlay"  # overlay; direct (nodes are each other's next hop); routed (by the cloud)
+    udp_ports: tuple[tuple[int, int], ...] = ((8472, 8472),)  # between all nodes
+    tcp_ports: tuple[tuple[int, int], ...] = ()
+    routes: Mapping[str, tuple[Network, ...]] | None = None  # node to pod ranges; None leaves routes as they are
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    name: str
+    pools: tuple[Pool, ...] = ()
+    cidr: Network | None = None
+    dns_servers: tuple[Address, ...] = ()
+    access: Access = field(default_factory=Access)
+    login: Login = field(default_factory=Login)
+    api: Api = field(default_factory=Api)
+    kubernetes: Kubernetes = field(default_factory=Kubernetes)
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        nodes = (Node(f"{self.name}-{pool.name}-{n}", pool, n) for pool in self.pools for n in pool.numbers)
+        return {node.name: node for node in nodes}
+
+    @property
+    def servers(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.is_server]
+
+
+def read_spec(source: Section) -> ClusterSpec:
+    """Read the shared keys. The provider then reads its own from the same sections."""
+    network, access, ssh, api = (source.section(key) for key in ("network", "access", "ssh", "api"))
+    spec = ClusterSpec(
+        name=source.require("name", _name, "cluster", "it marks the cluster's resources and starts each node's name"),
+        pools=_read_pools(source),
+        cidr=network.get("cidr", parse.network),
+        dns_servers=network.get("dns_servers", parse.items(parse.address), ()),
+        access=Access(*(access.get(key, _networks, ()) for key in ("ssh", "api", "ingress", "node_ports"))),
+        login=Login(
+            user=ssh.get("user", _user, Login.user),
+            public_keys=ssh.get("public_keys", parse.items(_public_key, split=False), ()),
+            private_key_file=ssh.get("private_key_file", parse.text),
+            bastion=ssh.get("bastion", _bastion),
+        ),
+        api=_read_api(api),
+        kubernetes=_read_kubernetes(source.section("kubernetes")),
+    )
+    longest = max(spec.nodes, key=len, default="")
+    if len(longest) > LONGEST_NODE_NAME:
+        source.error("name", f"makes the node name {longest}, over {LONGEST_NODE_NAME} characters: shorten it")
+    return spec
+
+
+def _read_pools(source: Section) -> tuple[Pool, ...]:
+    pools: list[Pool] = []
+    total = 0
+    for name, pool in source.section("pools").named_sections().items():
+        try:
+            _name(name)
+        except ValueError as error:
+            source.section("pools").error(name, f"is not a usable pool name: {error}")
+        count = pool.get("count", parse.integer(0, MOST_NODES), 1)
+        without = set(pool.get("without", parse.items(parse.integer(1)), ()))
+        total += count
+        numbers = (number for number in itertools.count(1) if number not in without)
+        pools.append(
+            Pool(
+                name=name,
+                role=pool.require("role", parse.choice("server", "agent"), "agent", "write server or agent"),
+                numbers=tuple(itertools.islice(numbers, count if total <= MOST_NODES else 0)),
+                size=pool.get("size", parse.text),
+                image=pool.get("image", _as_written),
+                workloads=pool.get("workloads", parse.boolean, True),
+                labels=pool.get("labels", _as_written),
+                taints=pool.get("taints", _as_written),
+            )
+        )
+        if pools[-1].role == "agent" and not pools[-1].workloads:
+            pool.error("workloads", "can be false for servers only; give agents a taint instead")
+    if total > MOST_NODES:
+        source.error("pools", f"declare {total} nodes; the limit is {MOST_NODES}")
+    return tuple(pools)
+
+
+def _read_api(api: Section) -> Api:
+    address = api.get("address", parse.host_name)
+    kinds = parse.choice("load_balancer", "virtual_ip", "address", "none")
+    kind = api.get("kind", kinds, "address" if address else None)
+    if kind == "address" and "address" not in api:
+        api.error("address", "is missing: name the address or DNS name that leads to the servers")
+    return Api(kind, address, api.get("public", parse.boolean, True))
+
+
+def _read_kubernetes(section: Section) -> Kubernetes:
+    default = Kubernetes()
+    routes = section.section("routes")
+    nodes = section.get("routes", parse.mapping)
+    return Kubernetes(
+        api_port=section.get("api_port", parse.port, default.api_port),
+        pod_subnets=section.get("pod_subnets", _networks, default.pod_subnets),
+        service_subnets=section.get("service_subnets", _networks, default.service_subnets),
+        node_port_range=section.get("node_port_range", parse.port_range, default.node_port_range),
+        pod_routing=section.get("pod_routing", parse.choice("overlay", "direct", "routed"), default.pod_routing),
+        udp_ports=section.get("udp_ports", parse.items(parse.port_range), default.udp_ports),
+        tcp_ports=section.get("tcp_ports", parse.items(parse.port_range), default.tcp_ports),
+        routes=None if nodes is None else {node: routes.get(node, _networks, ()) for node in nodes},
+    )
+
+
+def _as_written(value: Any) -> Any:
+    return value
