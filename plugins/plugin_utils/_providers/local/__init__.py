@@ -1,0 +1,5 @@
+"""systemd-nspawn machines on a bridge of the controller itself."""
+
+from .provider import LocalProvider
+
+PROVIDER = LocalProvider

@@ -1,0 +1,125 @@
+"""Machines and images, as the engine sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..._provision.cloud_config import cloud_config
+from ..._provision.resource import Difference, Resource
+from ..._provision.spec import Login
+from . import host, image, machine
+from .bridge import Link
+from .record import Record
+
+
+class Image(Resource[None]):
+    """Listed only while it is missing: clusters share the cache, so none of them deletes from it."""
+
+    kind = "image"
+
+    def describe(self) -> Mapping[str, Any]:
+        return {"folder": image.location(self.name)}
+
+    def create(self) -> None:
+        image.ensure(self.name)
+
+    def delete(self) -> None:
+        pass
+
+
+class Remains(Resource[Path]):
+    """The folder of a machine that a killed run was making or deleting."""
+
+    kind = "remains of"
+
+    def create(self) -> None:
+        raise NotImplementedError("remains are never wanted")
+
+    def delete(self) -> None:
+        host.remove_trees([self.found] if self.found else [])
+
+
+class LocalMachine(Resource[Record]):
+    kind = "machine"
+    is_machine = True
+
+    def __init__(
+        self,
+        name: str,
+        found: Record | None,
+        declared: Record | None,
+        login: Login,
+        links: Mapping[str, Link],
+        needs: Sequence[Resource[Any]],
+    ) -> None:
+        super().__init__(name, found, wanted=declared is not None, needs=needs, node=name)
+        self.declared = declared
+        self.login = login
+        self.links = links
+
+    def describe(self) -> Mapping[str, Any]:
+        assert self.declared
+        return {"address": ", ".join(nic.ip for nic in self.declared.nics), "image": self.declared.image}
+
+    def differences(self) -> Sequence[Difference]:
+        found, declared = self.found, self.declared
+        assert found and declared
+        pairs = {
+            "image": (found.image, declared.image),
+            "role": (found.role, declared.role),
+            "user": (found.user, declared.user),
+            "network cards": (len(found.nics), len(declared.nics)),
+            "mtu": (found.nics[0].mtu, declared.nics[0].mtu),
+        }
+        differences = [Difference(name, *pair, fixed=True) for name, pair in pairs.items() if pair[0] != pair[1]]
+        if lacking := _key_bodies(declared) - _key_bodies(found):
+            differences.append(Difference("declared SSH keys that it lacks", len(lacking), 0, fixed=True))
+        if found.dns_servers != declared.dns_servers:
+            servers = (", ".join(record.dns_servers) or "none" for record in (found, declared))
+            differences.append(Difference("DNS servers", *servers))
+        if (state := self._state(found)) != "running":
+            differences.append(Difference("state", state, "running"))
+        return differences
+
+    def _state(self, record: Record) -> str:
+        if not machine.is_running(record):
+            return "stopped"
+        for port, nic in record.ports.items():
+            link = self.links.get(port)
+            if link is None or not link.up or link.bridge != nic.bridge:
+                return "unplugged"
+        return "running" if machine.host_key(record) else "starting"
+
+    def create(self) -> None:
+        assert self.declared
+        machine.create(self.declared, image.ensure(self.declared.image), cloud_config(self.name, self.login))
+        self.found = self.declared
+        self._bring_up(self.found)
+
+    def update(self) -> None:
+        assert self.found and self.declared
+        if self.found.ports.keys() - self.links.keys():
+            # Only a boot gives a machine a network card.
+            machine.stop(self.found)
+        elif machine.is_running(self.found):
+            for port, nic in self.found.ports.items():
+                host.run("ip", "link", "set", port, "master", nic.bridge, "up")
+        self._bring_up(self.found)
+        if self.found.dns_servers != self.declared.dns_servers:
+            self.found = replace(self.found, dns_servers=self.declared.dns_servers)
+            machine.set_dns_servers(self.found)
+
+    def _bring_up(self, record: Record) -> None:
+        machine.start(record)
+        machine.wait_for_login(record, self.login.private_key_file)
+
+    def delete(self) -> None:
+        if self.found:
+            machine.delete(self.found)
+
+
+def _key_bodies(record: Record) -> set[str]:
+    return {key.split()[1] for key in record.public_keys}

@@ -1,0 +1,105 @@
+"""Installs and builds what the lab needs. Whatever is in the cache is not built again."""
+
+import os
+import re
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.local import host, image
+
+from .standin import build as standin
+
+HOST_PROGRAMS = {**host.PROGRAMS, **image.PROGRAMS, "iptables": "iptables"}
+PACKAGES = (*standin.PACKAGES, "keepalived")
+# The files that decide what furnish() does.
+FURNISHING = ("standin/build.py", "standin/k3s/release.py")
+
+
+@dataclass(frozen=True)
+class Materials:
+    image: Path
+    release: Path
+    version: str
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "SLIPWAY_LAB_IMAGE": str(self.image),
+            "SLIPWAY_LAB_RELEASE": str(self.release),
+            "SLIPWAY_LAB_VERSION": self.version,
+        }
+
+
+def say(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def prepare() -> Materials:
+    """With K3S_RELEASE_DIR set, the machines get that release and none of the stand-in's programs."""
+    if supplied := os.environ.get("K3S_RELEASE_DIR"):
+        release = supplied_release(Path(supplied).absolute(), os.environ.get("K3S_VERSION"))
+        install_host_packages()
+        return Materials(debian_image(("keepalived",)), *release)
+    install_host_packages()
+    with ThreadPoolExecutor() as pool:
+        base = pool.submit(debian_image, PACKAGES)
+        release = _stand_in_release()
+        return Materials(_furnished(base.result()), *release)
+
+
+def supplied_release(folder: Path, version: str | None) -> tuple[Path, str]:
+    versions = sorted(path.name for path in folder.glob("v*") if re.fullmatch(r"v[\d.]+\S*\+k3s\d+", path.name))
+    if not versions:
+        raise Refused(f"K3S_RELEASE_DIR is {folder}, which holds no folder named like v1.36.5+k3s1.")
+    if version in versions or (not version and len(versions) == 1):
+        return folder, version or versions[0]
+    raise Refused(f"{folder} holds {', '.join(versions)}: set K3S_VERSION to one of them.")
+
+
+def install_host_packages() -> None:
+    if needs := host.unmet_needs({}):
+        raise Refused(" ".join(needs))
+    missing = {package for program, package in HOST_PROGRAMS.items() if not host.has(program)}
+    missing |= set() if image.KEYRING.exists() else {"debian-archive-keyring"}
+    if not missing:
+        return
+    if not host.has("apt-get"):
+        raise Refused(f"Install this system's equivalents of the Debian packages {', '.join(sorted(missing))}.")
+    say(f"installing {', '.join(sorted(missing))}")
+    apt = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--yes", "--option=DPkg::Lock::Timeout=600")
+    # One unreachable source fails the update. The install says whether that matters.
+    host.attempt(*apt, "update")
+    host.run(*apt, "install", "--no-install-recommends", *sorted(missing), timeout=1200)
+
+
+def debian_image(packages: tuple[str, ...] = ()) -> Path:
+    if image.location(image.DEFAULT, packages).is_dir():
+        return image.location(image.DEFAULT, packages)
+    say(f"building the {image.DEFAULT} image; this takes a minute or two, once")
+    started = time.monotonic()
+    folder = image.ensure(image.DEFAULT, packages)
+    say(f"built {folder} in {time.monotonic() - started:.0f} s")
+    return folder
+
+
+def _stand_in_release() -> tuple[Path, str]:
+    cache = host.cache_folder()
+    with host.locked(cache):
+        standin.kubectl(cache)  # downloads all that furnish() needs, while mmdebstrap works
+        return standin.build_release(cache)
+
+
+def _furnished(base: Path) -> Path:
+    recipe = "".join([base.name, *((Path(__file__).parent / name).read_text() for name in FURNISHING)])
+    folder = base.with_name(f"lab-{host.digest(recipe)[:12]}")
+
+    def build(draft: Path) -> None:
+        say("adding the stand-in's programs to the image")
+        host.run("cp", "-a", "--reflink=auto", f"{base}/.", draft, timeout=600)
+        standin.furnish(draft, host.cache_folder())
+
+    image.build_once(folder, build)
+    return folder
