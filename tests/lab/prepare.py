@@ -17,6 +17,7 @@ HOST_PROGRAMS = {**host.PROGRAMS, **image.PROGRAMS, "iptables": "iptables"}
 PACKAGES = (*standin.PACKAGES, "keepalived")
 # The files that decide what furnish() does.
 FURNISHING = ("standin/build.py", "standin/k3s/release.py")
+_FURNISHED = "lab-"
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,21 @@ def prepare() -> Materials:
         release = supplied_release(Path(supplied).absolute(), os.environ.get("K3S_VERSION"))
         install_host_packages()
         return Materials(debian_image(("keepalived",)), *release)
+    return stand_in()
+
+
+def stand_in() -> Materials:
     install_host_packages()
     with ThreadPoolExecutor() as pool:
         base = pool.submit(debian_image, PACKAGES)
         release = _stand_in_release()
         return Materials(_furnished(base.result()), *release)
+
+
+def has_stand_in(root_file_system: Path) -> bool:
+    return root_file_system.parent == image.location(image.DEFAULT).parent and root_file_system.name.startswith(
+        _FURNISHED
+    )
 
 
 def supplied_release(folder: Path, version: str | None) -> tuple[Path, str]:
@@ -94,7 +105,7 @@ def _stand_in_release() -> tuple[Path, str]:
 
 def _furnished(base: Path) -> Path:
     recipe = "".join([base.name, *((Path(__file__).parent / name).read_text() for name in FURNISHING)])
-    folder = base.with_name(f"lab-{host.digest(recipe)[:12]}")
+    folder = base.with_name(f"{_FURNISHED}{host.digest(recipe)[:12]}")
 
     def build(draft: Path) -> None:
         say("adding the stand-in's programs to the image")
