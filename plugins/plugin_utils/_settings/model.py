@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from .._input import Network
+from .ranges import ClusterNetwork
 from .version import Version
 
 RELEASE_URL = "https://github.com/k3s-io/k3s/releases/download"
@@ -19,6 +22,7 @@ class HostVariables:
     groups: Collection[str]
     names: Collection[str]  # of every variable that the host has
     read: Callable[[str], Any]  # the templated, plain value; slow, and raises ValueError when it cannot be rendered
+    template: Callable[[str], str] | None = None  # renders Jinja text with this host's variables; may raise ValueError
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,18 @@ class Taint:
 
 
 @dataclass(frozen=True)
+class Download:
+    """An archive for a node."""
+
+    source: str  # an http(s) URL, or the absolute path of a file that exists on the controller
+    sha256: str | None = None  # lower-case hex; always there for a URL
+
+    @property
+    def is_url(self) -> bool:
+        return not self.source.startswith("/")
+
+
+@dataclass(frozen=True)
 class Release:
     """Where k3s comes from and where it goes."""
 
@@ -39,6 +55,49 @@ class Release:
     folder: str | None = None  # k3s_release_dir, on the controller: <folder>/<version>/<asset> or <folder>/<asset>
     images: bool = False  # k3s_release_images: also take the image archive from the URL
     bin_dir: str = "/usr/local/bin"
+    extra_images: tuple[Download, ...] = ()  # k3s_extra_images: archives for <data-dir>/agent/images, names distinct
+
+
+@dataclass(frozen=True)
+class ExtraFile:
+    """A file that belongs to the node's set, beside config.yaml. It goes when it is no longer listed."""
+
+    path: str  # absolute, on the node
+    content: str = field(repr=False)
+    mode: str = "0644"
+    secret: bool = False  # never shown in a diff, and replaced by a placeholder in `render`
+    restarts: bool = True  # k3s reads it only at its start
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Additions to k3s.service. No text here has a control character; the template still has to escape `%`."""
+
+    requires: tuple[str, ...] = ()  # unit names, as are the next three
+    wants: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    pre_start: tuple[str, ...] = ()  # ExecStartPre command lines, in systemd's own syntax
+    cpu_quota: str | None = None  # CPUQuota, such as 150%
+    memory_max: str | None = None  # MemoryMax, such as 2G
+    environment_file: str | None = None  # one more EnvironmentFile, which the user put on the node
+    enabled: bool = True  # start at boot
+
+
+@dataclass(frozen=True)
+class Docker:
+    """Docker as the runtime. config.yaml already has `docker: true`."""
+
+    options: tuple[str, ...] = ()  # words for dockerd's command line, in today's spelling; --data-root is among them
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """As the user gave it. NodeSettings.environment has the result, with a complete NO_PROXY."""
+
+    http: str | None = field(default=None, repr=False)
+    https: str | None = field(default=None, repr=False)
+    exceptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,19 +107,46 @@ class NodeSettings:
     role: str  # server or agent
     # config.yaml as the user's variables give it, typed, with only the keys that this role accepts. It never has the
     # keys that the planner owns: server, cluster-init and the tokens. Unset stays unset.
-    config: Mapping[str, Any]
+    config: Mapping[str, Any] = field(repr=False)
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     ip: tuple[str, ...] = ()  # ip, ip6
     access_ip: tuple[str, ...] = ()
     flannel_interface: str | None = None  # an interface's name or one of its addresses
-    environment: Mapping[str, str] = field(default_factory=dict)  # for k3s.service.env
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)  # for k3s.service.env
     release: Release = field(default_factory=Release)
     skipped_checks: frozenset[str] = frozenset()  # k3s_preflight_skip
+    name_is_set: bool = False  # false: the name comes from the inventory's, so an adopted node may keep its own
+    files: tuple[ExtraFile, ...] = ()  # registries.yaml, resolver, TLS, audit and admission files, static pods
+    unit: Unit = field(default_factory=Unit)
+    proxy: Proxy = field(default_factory=Proxy)
+    docker: Docker | None = None  # None: Docker is not the runtime
+    sysctls: Mapping[str, str] = field(default_factory=dict)  # to be in force before k3s starts, and after a reboot
+    kernel_modules: tuple[str, ...] = ()  # likewise; beyond overlay and br_netfilter
+    host_entries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for /etc/hosts: address to names
+    trusted_cas: tuple[str, ...] = ()  # PEM certificates for the host's trust store, one each
+    manage_firewall: bool = True  # open network.network_needs in ufw or firewalld, where one is active
+    hardened: bool = False  # k3s_cis_hardening; the options, files and sysctls are here already, tls/*.crt modes not
+    python: Download | None = None  # k3s_python_archive: unpacked on a host that has no Python; has a checksum
 
     @property
     def is_server(self) -> bool:
         return self.role == "server"
+
+    @property
+    def runs_api(self) -> bool:
+        """False on agents and on etcd-only servers."""
+        return self.is_server and not self.config.get("disable-apiserver")
+
+    @property
+    def runs_etcd(self) -> bool:
+        """Whether it is a member when the datastore is embedded etcd. Such a server has to found the cluster."""
+        return self.is_server and not self.config.get("disable-etcd") and "datastore-endpoint" not in self.config
+
+    @property
+    def rootless(self) -> bool:
+        """k3s runs as a user unit of the login user. It is then the cluster's only node."""
+        return bool(self.config.get("rootless"))
 
     @property
     def data_dir(self) -> str:
@@ -84,7 +170,33 @@ class ApiEndpoint:
     port: int | None = None  # of that endpoint, when it is not the servers' port
     virtual_ip: str | None = None  # k3s_api_vip: an address that the servers hold in turn
     virtual_ip_interface: str | None = None
-    virtual_ip_holder: str = "keepalived"  # or kube-vip
+    virtual_ip_holder: str = "keepalived"  # or kube-vip, whose manifest is then in Settings.manifests
+
+
+@dataclass(frozen=True)
+class BgpPeer:
+    address: str
+    as_number: int
+    node: str | None = None  # the one node that peers with it; None for all
+
+
+@dataclass(frozen=True)
+class Calico:
+    """Calico as the network plugin. Flannel's backend is then none, and the chart is in Settings.manifests."""
+
+    version: str
+    peer_with_router: bool = False
+    as_number: int = 64512
+    peers: tuple[BgpPeer, ...] = ()
+
+
+@dataclass(frozen=True)
+class User:
+    """Gets a kubeconfig with a client certificate. The role's binding is in Settings.manifests."""
+
+    name: str  # the certificate's common name; safe as a file name
+    groups: tuple[str, ...] = ()  # its organisations; never system:masters
+    cluster_role: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +207,7 @@ class Operations:
     proof_image: str | None = None  # k3s_proof_image
     agent_batch: int = 1  # k3s_agent_batch: running agents restarted at once
     drain_timeout: int = 360  # drain_timeout
+    drain_grace_period: int | None = None  # drain_grace_period; None leaves each pod its own
 
 
 @dataclass(frozen=True)
@@ -107,6 +220,18 @@ class Settings:
     flannel: Flannel = field(default_factory=Flannel)
     api: ApiEndpoint = field(default_factory=ApiEndpoint)
     operations: Operations = field(default_factory=Operations)
+    datastore: str | None = None  # sqlite, etcd or external; unset keeps a live cluster's, and founds one on etcd
+    # For <data-dir>/server/manifests/<name>.yaml on every server, mode 0600: a user's manifest may hold a Secret.
+    manifests: Mapping[str, str] = field(default_factory=dict, repr=False)
+    users: tuple[User, ...] = ()
+    calico: Calico | None = None
+    node_subnets: tuple[Network, ...] = ()  # where the nodes' addresses are, when that is known
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # met while reading; use export.secret_values
+
+    @cached_property
+    def network(self) -> ClusterNetwork:
+        """The ranges, domain and ports in force, with k3s's defaults filled in."""
+        return ClusterNetwork.of(next((node.config for node in self.nodes.values() if node.runs_api), {}))
 
     @property
     def servers(self) -> list[NodeSettings]:
