@@ -70,7 +70,9 @@ def read_extra_rules(source: Section) -> list[Rule]:
         if "ports" not in entry and protocol in ("tcp", "udp"):
             entry.error("ports", "is missing: write a port or a range, 1-65535 for all")
         target: Members = "servers" if entry.get("to", parse.choice("nodes", "servers")) == "servers" else "nodes"
-        for origin in entry.require("from", parse.items(_source), (), "write address ranges, nodes or servers"):
+        if "from" not in entry:
+            entry.error("from", "is missing: write address ranges, nodes or servers")
+        for origin in entry.get("from", parse.items(_source), ()):
             rules += [Rule("extra", target, origin, protocol, bounds) for bounds in ports or [None]]
     return rules
 

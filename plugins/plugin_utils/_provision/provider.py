@@ -52,6 +52,11 @@ class Census:
     endpoint: Endpoint | None = None
     mtu: int | None = None
 
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Census:
+        endpoint = data["endpoint"] and Endpoint(**{**data["endpoint"], "names": tuple(data["endpoint"]["names"])})
+        return cls(tuple(Machine(**machine) for machine in data["machines"]), endpoint, data["mtu"])
+
 
 class Provider(ABC):
     name: ClassVar[str]

@@ -85,7 +85,7 @@ class Resource(ABC, Generic[Found]):
     def delete(self) -> None:
         """Succeeds when the resource is already gone."""
 
-    def refresh(self) -> None:  # noqa: B027 (optional: not needed where create() is idempotent)
+    def refresh(self) -> None:
         """Look for the resource again and set `found`: a create that reported failure may have worked."""
 
 

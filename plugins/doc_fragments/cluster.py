@@ -1,0 +1,123 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+attributes:
+  action:
+    description: Runs on the controller, whatever the task's host.
+    support: full
+  check_mode:
+    description: Reports the plan and writes nothing.
+    support: full
+  diff_mode:
+    description: Shows the plan, one resource a line.
+    support: full
+  idempotent:
+    description: A second run with the same options writes nothing.
+    support: full
+options:
+  name:
+    description: Marks the cluster's resources and starts each node's name, as in C(prod-worker-1).
+    type: str
+    required: true
+  state:
+    description:
+      - V(present) creates and repairs. It deletes a machine only when O(remove) or O(replace) names it.
+      - V(absent) deletes everything that carries the cluster's mark.
+    type: str
+    choices: [present, absent]
+    default: present
+  remove:
+    description: Nodes to delete with their disks and addresses. They must no longer be declared in O(pools).
+    type: list
+    elements: str
+  replace:
+    description: Declared nodes whose machine is deleted and made again.
+    type: list
+    elements: str
+  limit:
+    description: Touch the resources of these nodes only, and the shared ones.
+    type: list
+    elements: str
+  pools:
+    description:
+      - Pool names, each with its settings. A cluster has at most 5,000 nodes.
+      - Every provider takes C(role) (V(server) or V(agent)), C(count), C(without) (node numbers to pass over),
+        C(image), C(labels), C(taints) and C(workloads) (V(false) keeps pods off a pool of servers).
+    type: dict
+  network:
+    description: The nodes' network. Every provider takes C(cidr) and C(dns_servers).
+    type: dict
+  access:
+    description:
+      - The address ranges that may reach the cluster, under C(ssh), C(api), C(ingress) and C(node_ports).
+        Nothing is open unless it is listed.
+      - C(rules) lists further ones, each with C(from), C(protocol), C(ports) and C(to) (V(nodes) or V(servers)).
+    type: dict
+  ssh:
+    description: The login that new machines get.
+    type: dict
+    suboptions:
+      user:
+        description: The user, who may use sudo without a password.
+        type: str
+        default: slipway
+      public_keys:
+        description: OpenSSH public keys. With none, C(site.yml) generates a key beside the inventory.
+        type: list
+        elements: str
+      private_key_file:
+        description: The key that Ansible logs in with, relative to the inventory.
+        type: path
+      bastion:
+        description: A jump host, as C([user@]host[:port]). Without one, private nodes are reached through a server.
+        type: str
+  api:
+    description:
+      - The stable API endpoint. C(kind) is V(load_balancer), V(virtual_ip), V(address) or V(none).
+      - C(address) is the address or name that you bring. C(public) set to V(false) keeps the endpoint private.
+    type: dict
+  kubernetes:
+    description: What the network has to allow. C(site.yml) derives it from the Kubernetes settings.
+    type: dict
+    suboptions:
+      api_port:
+        description: The port of the API servers.
+        type: int
+        default: 6443
+      pod_subnets:
+        description: The pod ranges.
+        type: list
+        elements: str
+        default: [10.42.0.0/16]
+      service_subnets:
+        description: The Service ranges.
+        type: list
+        elements: str
+        default: [10.43.0.0/16]
+      node_port_range:
+        description: The ports that C(access.node_ports) opens.
+        type: str
+        default: 30000-32767
+      pod_routing:
+        description: Pod traffic is encapsulated (V(overlay)), sent straight to the other node (V(direct)) or
+          routed by the cloud (V(routed)).
+        type: str
+        choices: [overlay, direct, routed]
+        default: overlay
+      udp_ports:
+        description: Ports or ranges to open between all nodes.
+        type: list
+        elements: str
+        default: ["8472"]
+      tcp_ports:
+        description: Further ports or ranges to open between all nodes.
+        type: list
+        elements: str
+      routes:
+        description: Each node's pod ranges, for V(routed). When omitted, routes stay as they are.
+        type: dict
+"""

@@ -1,0 +1,1 @@
+"""Work on the cluster through its API, from a server."""

@@ -1,0 +1,114 @@
+"""Shows that the cluster works: pods reach each other with full-size packets, a Service answers, DNS resolves."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from .._node.system import Failure, attempt
+from .api import KUBECONFIG, NODES, Api, Object
+from .diagnosis import End, diagnose
+from .members import await_nodes
+from .proof_pods import PORT, Fixture, bundled_busybox, proof_pods
+
+ALL_PAIRS_UP_TO = 12
+NEIGHBOURS = 3
+SETTLE_SECONDS = 20  # for a new node's routes to reach its peers
+PARALLEL_PODS = 8
+FAULTS_SHOWN = 12
+
+# Prints "ok|failed <check> <subject>" lines. An ICMP packet has 28 bytes of headers, or 48 with IPv6.
+SCRIPT = """
+check() { label="$1 $2"; shift 2; if "$@" >/dev/null 2>&1; then echo "ok $label"; else echo "failed $label"; fi; }
+fetch() { case $1 in *:*) set -- "[$1]";; esac; timeout 3 wget -q -O - "http://$1:$port/" | grep -q proof; }
+resolve() { timeout 3 nslookup "$1" | grep -qF "$2"; }
+peer() {
+  case $2 in *:*) headers=48;; *) headers=28;; esac
+  check small "$1" ping -c 1 -W 2 "$2" &
+  check full "$1" ping -c 1 -W 2 -s $((mtu - headers)) "$2" &
+  check tcp "$1" fetch "$2" &
+}
+mtu=$(cat /sys/class/net/eth0/mtu)
+echo "ok mtu $mtu"
+"""
+
+
+@dataclass(frozen=True)
+class Proof:
+    binary: str
+    nodes: Sequence[str]
+    backend: str
+    udp_port: int | None
+    domain: str | None  # None when the cluster has no DNS
+    services: bool  # False when nothing implements Services
+    image: str | None
+    timeout: int
+
+
+def prove(api: Api, proof: Proof) -> dict[str, int]:
+    await_nodes(api, proof.nodes, proof.timeout, need_ready=True)
+    ends = {node["metadata"]["name"]: _end(node) for node in api.items(NODES)}
+    with proof_pods(api, proof.nodes, proof.image or bundled_busybox(api), proof.timeout) as fixture:
+        started = time.monotonic()
+        pending = list(proof.nodes)
+        while pending:
+            with ThreadPoolExecutor(PARALLEL_PODS) as pool:
+                results = dict(zip(pending, pool.map(lambda node: _check_from(node, fixture, proof, ends), pending)))
+            pending = [node for node, faults in results.items() if any(faults)]
+            broken_pairs = [fault for pairs, _ in results.values() for fault in pairs]
+            # Services and DNS get the whole deadline, since CoreDNS may still be pulling its image.
+            if pending and time.monotonic() - started >= (SETTLE_SECONDS if broken_pairs else proof.timeout):
+                raise Failure(_report(broken_pairs or [fault for _, others in results.values() for fault in others]))
+            time.sleep(1 if pending else 0)
+    return {"nodes": len(proof.nodes), "pairs": sum(len(peers_of(node, proof.nodes)) for node in proof.nodes)}
+
+
+def peers_of(node: str, nodes: Sequence[str]) -> list[str]:
+    """Every other node in a small cluster; in a large one, the next few in a ring."""
+    position = nodes.index(node)
+    count = len(nodes) - 1 if len(nodes) <= ALL_PAIRS_UP_TO else NEIGHBOURS
+    return [nodes[(position + step) % len(nodes)] for step in range(1, count + 1)]
+
+
+def _check_from(node: str, fixture: Fixture, proof: Proof, ends: dict[str, End]) -> tuple[list[str], list[str]]:
+    """Faults between pairs, and other faults. Only a line that says ok counts as passed."""
+    peers = peers_of(node, proof.nodes)
+    name = f"{fixture.service_name}.kube-system.svc.{proof.domain}"
+    commands = [
+        *(["peer", peer, fixture.pods[peer]["status"]["podIP"]] for peer in peers),
+        *([["check", "service", "-", "fetch", fixture.service_address]] if proof.services else []),
+        *([["check", "dns", "-", "resolve", name, fixture.service_address]] if proof.domain else []),
+    ]
+    script = "\n".join([f"port={PORT}", SCRIPT, *map(shlex.join, commands), "wait"])
+    pod = fixture.pods[node]["metadata"]["name"]
+    kubectl = (proof.binary, "kubectl", "--kubeconfig", KUBECONFIG, "--namespace", "kube-system")
+    result = attempt(*kubectl, "exec", pod, "--", "sh", "-c", script)
+    passed = {tuple(line.split()[1:]) for line in result.stdout.splitlines() if line.startswith("ok ")}
+    mtu = next((entry[1] for entry in passed if entry[0] == "mtu" and len(entry) == 2), None)
+    if mtu is None:
+        return [], [f"No command can be run in a pod on {node}: {result.stderr.strip()[-300:]}"]
+    failures = {peer: [check for check in ("small", "full", "tcp") if (check, peer) not in passed] for peer in peers}
+    pairs = [
+        diagnose(ends[node], ends[peer], failed, proof.backend, proof.udp_port, mtu)
+        for peer, failed in failures.items()
+        if failed
+    ]
+    if proof.services and ("service", "-") not in passed:
+        return pairs, [f"A Service does not answer a pod on {node}. Likely cause: kube-proxy, or a host firewall."]
+    if proof.domain and ("dns", "-") not in passed:
+        return pairs, [f"A pod on {node} cannot resolve {name}. Likely cause: CoreDNS in kube-system is not running."]
+    return pairs, []
+
+
+def _end(node: Object) -> End:
+    addresses = [entry["address"] for entry in node["status"].get("addresses", ()) if entry["type"].endswith("IP")]
+    flannel = node["metadata"].get("annotations", {}).get("flannel.alpha.coreos.com/public-ip")
+    return End(node["metadata"]["name"], addresses, flannel, node["spec"].get("podCIDR"))
+
+
+def _report(faults: Sequence[str]) -> str:
+    more = [f"and {len(faults) - FAULTS_SHOWN} more"] if len(faults) > FAULTS_SHOWN else []
+    return "\n  - ".join(["The proof failed:", *faults[:FAULTS_SHOWN], *more])

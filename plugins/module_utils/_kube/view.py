@@ -1,0 +1,61 @@
+"""The cluster as one server sees it, cut down to what decisions rest on."""
+
+from __future__ import annotations
+
+import calendar
+import json
+import time
+from typing import Any
+
+from .api import NODES, Api, ApiError, Object
+from .ledger import read_ledger
+
+MANAGED = "slipway.k3s/managed"  # on a Node: the labels and taints that we set
+CORDONED = "slipway.k3s/cordoned"  # on a Node that we cordoned, and so may uncordon
+HEALING = "slipway.k3s/healing"  # on a Node: the last remedy tried, and when
+
+
+def view_cluster() -> dict[str, Any]:
+    try:
+        api = Api(patience=0, timeout=5)
+        return {"cluster": {"nodes": [summarise(node) for node in api.items(NODES)], **read_ledger(api)}}
+    except ApiError as error:
+        return {"api_error": str(error)}
+
+
+def summarise(node: Object) -> dict[str, Any]:
+    metadata, spec, status = node["metadata"], node["spec"], node.get("status", {})
+    labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
+    conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
+    ready = conditions.get("Ready", {})
+    since = ready.get("lastTransitionTime") or metadata["creationTimestamp"]
+    return {
+        "name": metadata["name"],
+        "ready": ready.get("status") == "True",
+        "reason": ready.get("message", "it has not reported yet"),
+        "seconds_in_state": max(0, int(time.time()) - calendar.timegm(time.strptime(since, "%Y-%m-%dT%H:%M:%SZ"))),
+        "version": status.get("nodeInfo", {}).get("kubeletVersion"),
+        "addresses": [entry["address"] for entry in status.get("addresses", ()) if entry["type"] == "InternalIP"],
+        "pod_subnets": spec.get("podCIDRs", []),
+        "runs_api": "node-role.kubernetes.io/control-plane" in labels,
+        "runs_etcd": "node-role.kubernetes.io/etcd" in labels,
+        "votes": conditions.get("EtcdIsVoter", {}).get("status") == "True",
+        "labels": labels,
+        "taints": [taint_text(taint) for taint in spec.get("taints", ())],
+        "managed": _annotation(annotations, MANAGED),
+        "cordoned_by_us": CORDONED in annotations,
+        "healing": _annotation(annotations, HEALING),
+    }
+
+
+def taint_text(taint: Object) -> str:
+    value = f"={taint['value']}" if taint.get("value") else ""
+    return f"{taint['key']}{value}:{taint['effect']}"
+
+
+def _annotation(annotations: Object, key: str) -> Object | None:
+    try:
+        value = json.loads(annotations[key])
+    except (KeyError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None

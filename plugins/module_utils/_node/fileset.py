@@ -1,0 +1,79 @@
+"""Changes a node's files as one set that can be taken back, even by a later run."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from .record import Record
+from .release import version_of
+from .system import read, replacing, sha256, write
+
+
+class FileSet:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.changed: list[str] = []
+
+    def put(self, path: Path, content: str, mode: int) -> None:
+        if str(path) not in self.record.files:
+            self.record.files.append(str(path))
+        if read(path) != content or stat.S_IMODE(path.stat().st_mode) != mode:
+            self._keep_previous(path)
+            write(path, content, mode)
+
+    def install(self, path: Path, staged: Path, mode: int, version: str) -> None:
+        self._keep_previous(path)
+        with replacing(path, mode) as draft:
+            shutil.copyfile(staged, draft)
+        self.record.remember(path, sha256(path), version)
+
+    def remove_others(self, wanted: Collection[str]) -> None:
+        """Remove what we wrote earlier and no longer want."""
+        for name in [name for name in self.record.files if name not in wanted]:
+            self.remove(Path(name))
+            self.record.files.remove(name)
+
+    def remove(self, path: Path) -> None:
+        if os.path.lexists(path):
+            self._keep_previous(path)
+            path.unlink()
+
+    def commit(self) -> None:
+        paths, self.record.undo = self.record.undo, {}
+        self.record.restart_pending = False
+        self.record.save()
+        for name in paths:
+            _previous(Path(name)).unlink(missing_ok=True)
+
+    def roll_back(self) -> None:
+        for name, existed in self.record.undo.items():
+            path = Path(name)
+            if not existed:
+                path.unlink(missing_ok=True)
+            elif os.path.lexists(_previous(path)):
+                _previous(path).replace(path)
+            if path.exists() and name in self.record.assets:
+                self.record.remember(path, sha256(path), version_of(path) if os.access(path, os.X_OK) else None)
+        self.record.undo = {}
+        self.record.save()
+
+    def _keep_previous(self, path: Path) -> None:
+        """After a killed or failed run the oldest copy stays: it is the one that k3s last ran well with."""
+        self.changed.append(str(path))
+        if str(path) in self.record.undo:
+            return
+        existed = os.path.lexists(path)
+        if existed:
+            _previous(path).unlink(missing_ok=True)
+            os.link(path, _previous(path), follow_symlinks=False)
+        self.record.undo[str(path)] = existed
+        self.record.save()
+
+
+def _previous(path: Path) -> Path:
+    # A dotfile with this ending is passed over by k3s, the kubelet and systemd alike.
+    return path.with_name(f".{path.name}.slipway-previous")

@@ -1,0 +1,63 @@
+"""Facts about the machine itself, for preflight and for finding its address."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import re
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from .packages import package_manager
+from .system import Failure, attempt, read, which
+
+MEBIBYTE = 2**20
+TCP_LISTEN = "0A"
+
+
+def describe_machine(data_dir: Path) -> dict[str, Any]:
+    release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read("/etc/os-release") or "", re.MULTILINE))
+    controllers = read("/sys/fs/cgroup/cgroup.controllers")
+    default_routes = _ip("route", "show", "default") or _ip("-6", "route", "show", "default")
+    default_route = min(default_routes, key=lambda route: route.get("metric", 0), default={})
+    return {
+        "architecture": platform.machine(),
+        "os_names": [release.get("ID", "linux"), *release.get("ID_LIKE", "").split()],
+        "has_systemd": Path("/run/systemd/system").is_dir(),
+        "is_root": os.geteuid() == 0,
+        "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // MEBIBYTE,
+        "free_disk_mb": shutil.disk_usage(next(p for p in (data_dir, *data_dir.parents) if p.exists())).free
+        // MEBIBYTE,
+        "cgroup_version": 1 if controllers is None else 2,
+        "cgroup_controllers": _v1_controllers() if controllers is None else controllers.split(),
+        "time": time.time(),
+        "interfaces": {link["ifname"]: _addresses(link) for link in _ip("address") if "ifname" in link},
+        "default_interface": default_route.get("dev") or next(iter(default_route.get("nexthops", ())), {}).get("dev"),
+        "listening_ports": _listening_ports(),
+        "package_manager": package_manager(),
+        "programs": [name for name in ("curl", "keepalived") if which(name)],
+    }
+
+
+def _ip(*arguments: str) -> list[dict[str, Any]]:
+    if not which("ip"):
+        raise Failure("The ip command is missing: install iproute2.")
+    listing: list[dict[str, Any]] = json.loads(attempt("ip", "-json", *arguments).stdout or "[]")
+    return listing
+
+
+def _addresses(link: dict[str, Any]) -> list[str]:
+    return [entry["local"] for entry in link.get("addr_info", ()) if entry.get("scope") == "global"]
+
+
+def _v1_controllers() -> list[str]:
+    rows = (line.split() for line in (read("/proc/cgroups") or "").splitlines()[1:])
+    return [row[0] for row in rows if row[3] == "1"]
+
+
+def _listening_ports() -> list[int]:
+    rows = (line.split() for table in ("tcp", "tcp6") for line in (read(f"/proc/net/{table}") or "").splitlines()[1:])
+    return sorted({int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == TCP_LISTEN})

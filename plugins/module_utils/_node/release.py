@@ -1,0 +1,71 @@
+"""Brings release files to a node and verifies them. Nothing is installed from here."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from .record import STATE
+from .system import Failure, attempt, replacing, sha256
+
+STAGED = STATE / "staged"
+LONGEST_CHECKSUM_FILE = 2**16
+
+Opener = Callable[[str], IO[bytes]]
+
+
+def version_of(binary: Path) -> str | None:
+    match = re.search(r"version (v\d\S+)", attempt(str(binary), "--version").stdout)
+    return match[1] if match else None
+
+
+def listed_checksum(listing: str, name: str, origin: str) -> str:
+    """Match the whole name, because `k3s` starts every other name too."""
+    for line in listing.lstrip("\ufeff").splitlines():
+        match = re.fullmatch(r"([0-9a-fA-F]{64})\s+\*?(?:\./)?(.+)", line.strip())
+        if match and match[2] == name:
+            return match[1].lower()
+    raise Failure(f"{origin} lists no checksum for {name}.")
+
+
+def fetch_checksum(url: str, name: str, opener: Opener) -> str:
+    with opener(url) as stream:
+        return listed_checksum(stream.read(LONGEST_CHECKSUM_FILE).decode(errors="replace"), name, "The checksum file")
+
+
+def stage(name: str, expected: str, open_source: Callable[[], IO[bytes]]) -> None:
+    path = STAGED / name
+    if path.is_file() and sha256(path) == expected:
+        return
+    path.unlink(missing_ok=True)
+    with replacing(path, 0o700) as draft:
+        with open_source() as source, draft.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        if (actual := sha256(draft)) != expected:
+            raise Failure(
+                f"{name} has the checksum {actual}, but the release lists {expected}. Nothing was installed. "
+                "Fetch the file and its checksum file again."
+            )
+
+
+def check_version(name: str, binary: Path, version: str) -> None:
+    """Run the staged binary from the folder it will live in, since /var may forbid execution."""
+    trial = binary.with_name(".k3s.slipway-trial")
+    try:
+        with replacing(trial, 0o700) as draft:
+            shutil.copyfile(STAGED / name, draft)
+        found = version_of(trial)
+    finally:
+        trial.unlink(missing_ok=True)
+    if found != version:
+        raise Failure(
+            f"The release's {name} {f'is {found}' if found else 'does not run on this machine'}, but this node needs "
+            f"{version}. Nothing was installed. Supply that release, or set kube_version."
+        )
+
+
+def discard_staged() -> None:
+    shutil.rmtree(STAGED, ignore_errors=True)

@@ -1,0 +1,61 @@
+"""A systemd unit, started without blocking and watched with a deadline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from .system import Failure, attempt, run, wait_until
+
+CRASHES_TOLERATED = 3
+JOURNAL_LINES = 30
+
+
+class Service:
+    def __init__(self, name: str = "k3s.service") -> None:
+        self.name = name
+
+    def status(self) -> dict[str, str]:
+        wanted = "ActiveState,SubState,UnitFileState,InvocationID"
+        lines = attempt("systemctl", "show", f"--property={wanted}", self.name).stdout.splitlines()
+        return {key: value for key, _, value in (line.partition("=") for line in lines)}
+
+    def is_active(self) -> bool:
+        return self.status().get("ActiveState") == "active"
+
+    def stop(self) -> None:
+        if self.status().get("ActiveState", "inactive") != "inactive":
+            run("systemctl", "stop", self.name, seconds=300)
+
+    def set_enabled(self, enabled: bool) -> None:
+        if enabled != (self.status().get("UnitFileState") == "enabled"):
+            run("systemctl", "enable" if enabled else "disable", self.name)
+
+    def restart(self, seconds: float, obstacle: Callable[[], str | None] = lambda: None) -> None:
+        """Return once a new instance is ready and has no obstacle. A crash loop ends the wait early."""
+        since = int(time.time())
+        before = self.status().get("InvocationID", "")
+        instances: set[str] = set()
+
+        def not_ready() -> str | None:
+            status = self.status()
+            instances.update({status.get("InvocationID", "")} - {before, ""})
+            if len(instances) > CRASHES_TOLERATED:
+                raise Failure(f"{self.name} exited {CRASHES_TOLERATED} times in a row.")
+            if status.get("ActiveState") != "active" or status.get("InvocationID") == before:
+                return f"it is {status.get('ActiveState')} ({status.get('SubState')})."
+            return obstacle()
+
+        run("systemctl", "restart", "--no-block", self.name)
+        try:
+            wait_until(f"{self.name} to start", not_ready, seconds, interval=0.3)
+        except Failure as failure:
+            raise Failure(f"{failure}\nThe end of its journal:\n{self.journal(since)}") from None
+
+    def journal(self, since: int) -> str:
+        options = (f"--unit={self.name}", f"--since=@{since}", f"--lines={JOURNAL_LINES}", "--output=cat", "--no-pager")
+        return "\n".join(f"  {line[:400]}" for line in attempt("journalctl", *options).stdout.splitlines())
+
+
+def reload_units() -> None:
+    run("systemctl", "daemon-reload")

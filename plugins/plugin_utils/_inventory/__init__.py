@@ -1,0 +1,1 @@
+"""From a census of machines to hosts, groups and logins."""

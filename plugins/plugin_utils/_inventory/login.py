@@ -1,0 +1,76 @@
+"""How Ansible reaches a machine: its address, its remembered host key and, for a private one, a jump host."""
+
+from __future__ import annotations
+
+import hashlib
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._provision.provider import Machine
+from .._provision.spec import Login
+
+JUMP_HOSTS_TRIED = 3
+JUMP_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Logins:
+    login: Login
+    known_hosts: Path
+    private_key: Path | None
+    jump_hosts: Sequence[Machine]  # running servers with a public address; none where every machine is in reach
+
+    def variables(self, machine: Machine) -> dict[str, Any]:
+        is_direct = machine.public_address is not None and self.login.bastion is None
+        proxy = None if is_direct else self._proxy_command()
+        options = [*self._host_key_options(machine), *(["-o", f"ProxyCommand={proxy}"] if proxy else [])]
+        return {
+            "ansible_host": machine.public_address if is_direct else machine.address,
+            "ansible_host_key_checking": True,
+            "ansible_ssh_common_args": shlex.join(options),
+            # Keyed by identity, so that a replacement at the same address never inherits a dead connection.
+            "ansible_control_path": f"%(directory)s/{_identity(machine)}-%%r",
+            **({"ansible_ssh_timeout": JUMP_SECONDS * (JUMP_HOSTS_TRIED + 1)} if proxy else {}),
+        }
+
+    def _host_key_options(self, machine: Machine | None) -> list[str]:
+        options = [
+            f"UserKnownHostsFile={_ssh_path(self.known_hosts)}",
+            "StrictHostKeyChecking=accept-new",
+            "ServerAliveInterval=5",
+            *(["CheckHostIP=no", f"HostKeyAlias={machine.name}.{_identity(machine)}"] if machine else []),
+        ]
+        return [word for option in options for word in ("-o", option)]
+
+    def _proxy_command(self) -> str | None:
+        """Each jump host is tried in turn, so one dead server cuts nobody off."""
+        if self.login.bastion:
+            hops = [self._hop(None, f"ssh://{self.login.bastion}")]
+        else:
+            servers = self.jump_hosts[:JUMP_HOSTS_TRIED]
+            hops = [self._hop(server, f"{self.login.user}@{server.public_address}") for server in servers]
+        return f"sh -c {shlex.quote(' || '.join(hops))}" if hops else None
+
+    def _hop(self, machine: Machine | None, destination: str) -> str:
+        key = ["-o", f"IdentityFile={_ssh_path(self.private_key)}"] if self.private_key else []
+        options = [
+            *self._host_key_options(machine),
+            *key,
+            "-o",
+            f"ConnectTimeout={JUMP_SECONDS}",
+            "-o",
+            "BatchMode=yes",
+        ]
+        return f"ssh -W '[%h]:%p' {shlex.join([*options, destination]).replace('%', '%%')}"
+
+
+def _identity(machine: Machine) -> str:
+    return hashlib.sha256(machine.id.encode()).hexdigest()[:12]
+
+
+def _ssh_path(path: Path) -> str:
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
+    return f'"{escaped}"'

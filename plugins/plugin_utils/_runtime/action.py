@@ -1,0 +1,68 @@
+"""What every action plugin here shares."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ...module_utils._node.system import Failure
+from .._problems import Refused
+from .store import RunStore
+from .values import plain
+
+Result = dict[str, Any]
+
+
+class Action(ActionBase):
+    _requires_connection = False
+    arguments: ClassVar[dict[str, Any] | None] = {}  # an argument spec; None leaves validation to perform()
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
+        super().run(tmp, task_vars)
+        self.task_vars = task_vars or {}
+        self.store = RunStore.of_this_run()
+        try:
+            return {"changed": False, **self.perform(self._arguments())}
+        except (Refused, Failure, OSError) as refusal:
+            return {"failed": True, "msg": str(refusal)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    @abstractmethod
+    def perform(self, arguments: dict[str, Any]) -> Result: ...
+
+    @property
+    def host(self) -> str:
+        """The inventory name of the host that the task connects to."""
+        return str(self._task.delegate_to or self.task_vars["inventory_hostname"])
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    def say(self, text: str) -> None:
+        Display().display(text)
+
+    def warn(self, messages: Iterable[str]) -> None:
+        for message in messages:
+            Display().warning(message)
+
+    def call(self, module: str, **arguments: Any) -> Result:
+        """Run one of our modules on the host. Its arguments may hold secrets, so they are left out of the result."""
+        result: Result = self._execute_module(f"slipway.k3s.{module}", arguments, task_vars=self.task_vars)
+        result.pop("invocation", None)
+        return result
+
+    def _arguments(self) -> dict[str, Any]:
+        given: dict[str, Any] = plain(self._task.args)
+        if self.arguments is None:
+            return given
+        checked = ArgumentSpecValidator(self.arguments).validate(given)
+        if checked.error_messages:
+            raise Refused("; ".join(checked.error_messages))
+        return dict(checked.validated_parameters)

@@ -1,0 +1,58 @@
+"""Reads `cluster.yml`, for the inventory plugin and for the tasks that change machines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ansible.inventory.group import Group
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
+from ansible.utils.vars import load_extra_vars
+from ansible.vars.plugins import get_vars_from_path
+
+from .. import _input as parse
+from .._artifacts import Artifacts
+from .._problems import Problems
+from .._provision.engine import PROVIDERS
+from .values import rendered
+
+INVENTORY_OPTIONS = frozenset(
+    {"plugin", "compose", "groups", "keyed_groups", "strict", "leading_separator", "use_extra_vars"}
+    | {"cache", "cache_plugin", "cache_timeout", "cache_connection", "cache_prefix"}
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    provider: str
+    values: Mapping[str, Any]  # as the provider's module takes them
+    artifacts: Artifacts
+
+    def private_key(self, declared: str | None) -> Path | None:
+        if declared:
+            return self.artifacts.inventory_dir / Path(declared).expanduser()
+        return self.artifacts.private_key if self.artifacts.private_key.exists() else None
+
+
+def load_definition(loader: DataLoader, path: str) -> Definition:
+    """Values may be Jinja over group_vars/all and extra variables, which is how a vaulted secret gets in."""
+    folder = Path(path).absolute().parent
+    variables = {**get_vars_from_path(loader, str(folder), [Group("all")], "task"), **load_extra_vars(loader)}
+    templar = Templar(loader, {**variables, "inventory_dir": str(folder)})
+    problems = Problems()
+    values = {}
+    for key, value in loader.load_from_file(path, cache="none", trusted_as_template=True).items():
+        try:
+            values |= {} if key in INVENTORY_OPTIONS else {str(key): rendered(templar, value)}
+        except ValueError as error:
+            problems.error(f"{key} cannot be rendered: {error}. Only group_vars/all and -e variables are known here.")
+    provider = parse.Section(values, problems).get("provider", parse.choice(*PROVIDERS), "local")
+    if "provider" not in values:
+        problems.error(f"provider is missing: write one of {', '.join(PROVIDERS)}.")
+    problems.refuse_if_any(f"{path} is not valid")
+    # Blocks for the other providers may stay in the file, so that it moves between clouds with one edit.
+    unused = {"provider", *PROVIDERS} - {provider}
+    return Definition(provider, {key: value for key, value in values.items() if key not in unused}, Artifacts(folder))
