@@ -1,0 +1,110 @@
+"""The keys of a pool that mean the same on every cloud."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from .. import _input as parse
+from .._input import Address, Parser, Section
+from .cloud_config import cloud_config
+from .spec import ClusterSpec, Login, Node, Pool
+
+_disk_name = parse.matching(r"[a-z][a-z0-9]{0,15}", "up to 16 lower-case letters and digits, starting with a letter")
+_gigabytes = parse.integer(1, 65536)
+_SECRET = re.compile(r'PRIVATE KEY-----|K10[0-9a-f]{64}::|K3S_TOKEN=|"(password|plain_text_passwd|chpasswd)":')
+
+
+@dataclass(frozen=True)
+class Disk:
+    name: str
+    size: int | None  # in GiB; a boot disk without one has the cloud's default
+    type: str | None
+
+
+@dataclass(frozen=True)
+class MachineOptions:
+    zones: tuple[str, ...]
+    public_ip: bool
+    boot_disk: Disk
+    data_disks: tuple[Disk, ...]
+    addresses: tuple[Address, ...]
+    cloud_init: Mapping[str, Any]
+    user_data_format: str
+
+    def zone(self, node: Node) -> str | None:
+        """By the node's number, so that no node moves when another leaves."""
+        return self.zones[(node.number - 1) % len(self.zones)] if self.zones else None
+
+    def address(self, node: Node) -> Address | None:
+        return self.addresses[node.number - 1] if node.number <= len(self.addresses) else None
+
+    def user_data(self, node: Node, login: Login) -> str:
+        if self.user_data_format == "ignition":
+            return _ignition(node.name, login)
+        return cloud_config(node.name, login, self.cloud_init)
+
+
+def read_machine_options(
+    spec: ClusterSpec, source: Section, disk_type: Parser[str] = parse.text
+) -> dict[str, MachineOptions]:
+    """By pool name."""
+    public = source.section("network").get("public_ips", parse.choice("none", "servers", "all"), "servers")
+    pools = source.section("pools")
+    options = {pool.name: _read_pool(pool, pools.section(pool.name), public, disk_type) for pool in spec.pools}
+    for address, count in Counter(address for pool in options.values() for address in pool.addresses).items():
+        if count > 1:
+            source.error("pools", f"give the address {address} to {count} nodes")
+    return options
+
+
+def _read_pool(pool: Pool, section: Section, public: str, disk_type: Parser[str]) -> MachineOptions:
+    boot = section.section("boot_disk")
+    options = MachineOptions(
+        zones=section.get("zones", parse.items(parse.text), ()),
+        public_ip=section.get("public_ips", parse.boolean, public in ("all", f"{pool.role}s")),
+        boot_disk=Disk("boot", boot.get("size", _gigabytes), boot.get("type", disk_type)),
+        data_disks=tuple(
+            Disk(
+                disk.require("name", _disk_name, f"disk{index}", "it tells this disk from the node's others"),
+                disk.require("size", _gigabytes, 1, "write the size in GiB"),
+                disk.get("type", disk_type),
+            )
+            for index, disk in enumerate(section.sections("data_disks"))
+        ),
+        addresses=section.get("addresses", parse.items(parse.address), ()),
+        cloud_init=section.get("cloud_init", _cloud_init, {}, secret=True),
+        user_data_format=section.get("user_data_format", parse.choice("cloud-init", "ignition"), "cloud-init"),
+    )
+    if len({disk.name for disk in options.data_disks}) < len(options.data_disks):
+        section.error("data_disks", "use one name twice")
+    if options.addresses and len(options.addresses) < (highest := max(pool.numbers, default=0)):
+        section.error("addresses", f"has {len(options.addresses)} entries, but node {highest} takes entry {highest}")
+    if options.cloud_init and options.user_data_format == "ignition":
+        section.error("cloud_init", "has no meaning with user_data_format: ignition")
+    return options
+
+
+def _cloud_init(value: Any) -> dict[str, Any]:
+    # Through JSON, which drops Ansible's subclasses of str and dict: the YAML writer refuses them.
+    written = json.dumps(parse.mapping(value), default=str)
+    if _SECRET.search(written):
+        raise ValueError("it holds a password, token or private key, and every process on a node can read user data")
+    return dict(json.loads(written))
+
+
+def _ignition(hostname: str, login: Login) -> str:
+    def file(path: str, mode: int, content: str) -> dict[str, Any]:
+        return {"path": path, "mode": mode, "overwrite": True, "contents": {"source": f"data:,{quote(content)}"}}
+
+    files = [
+        file("/etc/hostname", 0o644, f"{hostname}\n"),
+        file(f"/etc/sudoers.d/{login.user}", 0o440, f"{login.user} ALL=(ALL) NOPASSWD:ALL\n"),
+    ]
+    user = {"name": login.user, "sshAuthorizedKeys": list(login.public_keys)}
+    return json.dumps({"ignition": {"version": "3.3.0"}, "passwd": {"users": [user]}, "storage": {"files": files}})
