@@ -1,0 +1,1 @@
+"""A real OpenStack cloud for tests. See docs/openstack-lab.md."""
