@@ -7,33 +7,41 @@ from pathlib import Path
 
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.local import bridge, cgroups, firewall, host
 
-from . import session
+from . import lock, session
 
 
 def find() -> list[str]:
-    """Inside the lab, the lab's own command, cgroup and namespace do not count."""
-    inside = "SLIPWAY_LAB_DIR" in os.environ
-    own = cgroups.path(session.CGROUP) if inside else None
-    places = [str(host.state_folder())] + ([] if inside else [str(session.FOLDER), str(session.NAMESPACE)])
-    groups = [group for group in cgroups.existing() if group != own]
-    mounts = [line.split()[4] for line in host.read(Path("/proc/self/mountinfo")).splitlines()]
+    ignored = _neighbours()
+    places = [host.state_folder(), *(() if lock.holder() else (session.FOLDER, session.NAMESPACE))]
+    mounts = [Path(line.split()[4]) for line in host.read(Path("/proc/self/mountinfo")).splitlines()]
     return [
-        *(f"process {process}" for process in _processes(own)),
-        *(f"mount {mount}" for mount in mounts if any(Path(mount).is_relative_to(place) for place in places)),
+        *(f"process {process}" for process in _processes(ignored)),
+        *(f"mount {mount}" for mount in mounts if any(map(mount.is_relative_to, places))),
         *(f"link {name}" for name in bridge.links() if bridge.LINK_NAME.fullmatch(name)),
-        *(f"cgroup {group}" for group in groups),
+        *(f"cgroup {group}" for group in cgroups.existing() if group.name not in ignored),
         *(f"firewall table inet {table}" for table in (firewall.tables() if host.has("nft") else ())),
         *(f"firewall rule {rule}" for rule in firewall.iptables_forward_chain() if '--comment "slipway ' in rule),
     ]
 
 
-def _processes(own: Path | None) -> Iterator[str]:
-    machine_or_lab = re.compile(rf"^0::(?:/machine\.slice)?/({cgroups.PREFIX}[^/\n]+)", re.MULTILINE)
+def _neighbours() -> set[str]:
+    """The cgroups of a lab that is at work, when seen from the host; of the host's own clusters, from the lab."""
+    if "SLIPWAY_LAB_DIR" in os.environ:
+        state = host.DEFAULT_STATE_FOLDER
+    elif lock.holder():
+        state = session.STATE
+    else:
+        return set()
+    return {group.name for group in (cgroups.path(session.CGROUP), *session.machine_cgroups(state))}
+
+
+def _processes(ignored: set[str]) -> Iterator[str]:
+    """Also those whose cgroup is not where it should be."""
     for folder in Path("/proc").glob("[0-9]*"):
-        group = machine_or_lab.search(host.read(folder / "cgroup"))
         command = host.read(folder / "cmdline").replace("\0", " ").strip()
-        in_group = group and not (own and group[1] == own.name)
-        if command and (in_group or re.match(r"(sh keeper\.sh |systemd-nspawn .*--machine=)slipway-", command)):
+        group = re.search(rf"^0::.*?/({cgroups.PREFIX}(lab|[0-9a-f]{{32}})[^/\n]*)", host.read(folder / "cgroup"), re.M)
+        ours = group[1] not in ignored if group else re.match(r"systemd-nspawn .*--machine=slipway-", command)
+        if command and ours:
             yield f"{folder.name}: {command[:100]}"
 
 

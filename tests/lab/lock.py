@@ -21,16 +21,17 @@ def held(path: Path = LOCK) -> Iterator[int]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            holder = _holder(path)
-            if holder not in _ancestors():
-                say(f"waiting for {_describe(holder)}")
+            if (pid := holder(path)) not in _ancestors():
+                say(f"waiting for {_describe(pid)}")
                 started = time.monotonic()
                 fcntl.flock(file, fcntl.LOCK_EX)
                 say(f"got the lock after {time.monotonic() - started:.0f} s")
         yield file.fileno()
 
 
-def _holder(path: Path) -> int | None:
+def holder(path: Path = LOCK) -> int | None:
+    if not path.exists():
+        return None
     status = path.stat()
     file = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:{status.st_ino}"
     for line in host.read(Path("/proc/locks")).splitlines():

@@ -15,6 +15,7 @@ from . import REPOSITORY, lock
 from .prepare import prepare
 
 FOLDER = Path("/var/lib/slipway-lab")
+STATE = FOLDER / "state"
 NAMESPACE = Path("/run/slipway-lab.net")
 CGROUP = "lab"
 # How long the command has to end by itself after a signal.
@@ -29,7 +30,7 @@ def run(command: list[str]) -> int:
     environment |= materials.environment() | {
         "SLIPWAY_LAB_DIR": str(FOLDER / "scratch"),
         "SLIPWAY_LAB_PYTHON": sys.executable,
-        "SLIPWAY_STATE_DIR": str(FOLDER / "state"),
+        "SLIPWAY_STATE_DIR": str(STATE),
     }
     with lock.held() as descriptor, _janitor(descriptor):
         clean()
@@ -42,13 +43,19 @@ def run(command: list[str]) -> int:
 
 def clean() -> None:
     """Links and firewall rules go with the namespace, and mounts with their machines."""
+    # First, so that nothing starts another machine.
     cgroups.remove(cgroups.path(CGROUP))
-    for link in FOLDER.glob("state/clusters/*/machines/*/cgroup"):
-        cgroups.remove(link.readlink())
+    for group in machine_cgroups(STATE):
+        cgroups.remove(group)
     while host.attempt("umount", "--lazy", NAMESPACE) is not None:
         pass
     NAMESPACE.unlink(missing_ok=True)
     host.remove_trees([FOLDER])
+
+
+def machine_cgroups(state: Path) -> list[Path]:
+    """Found without reading any record, which a test may have damaged."""
+    return [link.readlink() for link in state.glob("clusters/*/machines/*/cgroup")]
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ..._problems import Refused
 
+DEFAULT_STATE_FOLDER = Path("/var/lib/slipway")
 # Program -> the Debian package that has it.
 PROGRAMS = {
     "systemd-nspawn": "systemd-container",
@@ -26,7 +27,7 @@ PROGRAMS = {
 
 
 def state_folder() -> Path:
-    return Path(os.environ.get("SLIPWAY_STATE_DIR") or "/var/lib/slipway").absolute()
+    return Path(os.environ.get("SLIPWAY_STATE_DIR") or DEFAULT_STATE_FOLDER).absolute()
 
 
 def cache_folder() -> Path:
