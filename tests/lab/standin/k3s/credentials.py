@@ -1,0 +1,80 @@
+"""A server's authorities, certificates and passwords: the files under server/tls and server/cred."""
+
+import base64
+import ipaddress
+import secrets
+import socket
+from pathlib import Path
+
+from . import files, pki, tokens
+from .cluster import Settings
+from .config import Config
+from .host import Node
+
+_AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
+_ENCRYPTION = "cred/encryption-config.json"
+# The bootstrap data: what all servers of a cluster share.
+_SHARED = (*(f"tls/{name}.{kind}" for name in _AUTHORITIES for kind in ("crt", "key")), "tls/service.key", _ENCRYPTION)
+
+
+def export_shared(folder: Path) -> dict[str, str]:
+    return {name: (folder / name).read_text() for name in _SHARED if (folder / name).exists()}
+
+
+def import_shared(folder: Path, shared: dict[str, str]) -> None:
+    for name in _SHARED:
+        if name in shared:
+            files.write(folder / name, shared[name], 0o644 if name.endswith(".crt") else 0o600)
+
+
+def serving_names(config: Config, node: Node, shared: Settings) -> list[str]:
+    service = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
+    service += [f"{service[-1]}.{shared['cluster-domain']}", str(ipaddress.ip_network(shared["service-cidr"])[1])]
+    local = ["localhost", "127.0.0.1", "::1", socket.gethostname(), node.name, node.ip, *node.external_ips]
+    chosen = [config["advertise-address"], config["bind-address"], *config["tls-san"]]
+    return [*service, *local, *(name for name in chosen if name and name != "0.0.0.0")]
+
+
+class Credentials:
+    """Makes whatever is missing under `folder`."""
+
+    def __init__(self, folder: Path, node: Node, names: list[str], password: str, agent_password: str) -> None:
+        self.folder, self.tls = folder, folder / "tls"
+        self.password, self.agent_password = password, agent_password
+        self.server_ca, self.client_ca, self.header_ca, self.etcd_ca, self.peer_ca = (
+            pki.Authority(self.tls / f"{name}.crt") for name in _AUTHORITIES
+        )
+        self.service_key = self.tls / "service.key"
+        pki.key(self.service_key)
+
+        self.serving = self._issue(self.server_ca, "serving-kube-apiserver", "kube-apiserver", names)
+        self.auth_proxy = self._issue(self.header_ca, "client-auth-proxy", "system:auth-proxy", [])
+        self.admin = self.client("admin", "system:admin", "system:masters")
+        member = ["localhost", "127.0.0.1", node.name, node.ip]
+        self.etcd_server = self._issue(self.etcd_ca, "etcd/server-client", "etcd-server", member)
+        self.etcd_peer = self._issue(self.peer_ca, "etcd/peer-server-client", "etcd-peer", member)
+        self.etcd_client = self._issue(self.etcd_ca, "etcd/client", "etcd-client", [])
+
+    def client(self, file: str, user: str, *groups: str) -> Path:
+        return self.client_ca.issue(self.tls / f"client-{file}.crt", pki.subject(user, *groups))
+
+    def write_tokens(self) -> None:
+        token = files.write(self.folder / "token", tokens.secure(self.server_ca.pem, "server", self.password) + "\n")
+        files.link(self.folder / "node-token", token)
+        if self.agent_password == self.password:
+            files.link(self.folder / "agent-token", token)
+        else:
+            agent_token = tokens.secure(self.server_ca.pem, "node", self.agent_password)
+            files.write(self.folder / "agent-token", agent_token + "\n")
+
+    def encryption_config(self, provider: str) -> Path:
+        path = self.folder / _ENCRYPTION
+        if not path.exists():
+            key = {"name": f"{provider}key", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
+            resources = [{"resources": ["secrets"], "providers": [{provider: {"keys": [key]}}, {"identity": {}}]}]
+            kind = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
+            files.write_json(path, {**kind, "resources": resources})
+        return path
+
+    def _issue(self, authority: pki.Authority, file: str, name: str, hosts: list[str]) -> Path:
+        return authority.issue(self.tls / f"{file}.crt", pki.subject(name), hosts)
