@@ -1,0 +1,173 @@
+"""kubespray's variables for nodes, components, users and the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ... import _input as parse
+from .. import hardening, registries, runtime, values
+from ..model import User
+from ..reading import Use, Variable
+from ..rows import argument, component, option, put_argument, setting, switch
+
+API_SERVER = "kube-apiserver-arg"
+GATED_COMPONENTS = (API_SERVER, "kube-controller-manager-arg", "kube-scheduler-arg", "kubelet-arg", "kube-proxy-arg")
+RESERVED = ("cpu", "memory", "ephemeral_storage", "pid")
+AUDITING = ("kubernetes_audit", "k3s_cis_hardening")
+OIDC = ("kube_oidc_auth",)
+CLUSTER_ROLES = {"admin": "cluster-admin", "readonly": "view"}
+
+_user_name = parse.matching(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}", "letters, digits and . _ @ -, 64 at most")
+_role_name = parse.matching(r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,63}", "letters, digits and . _ : @ -, 64 at most")
+_quantity = parse.matching(r"[0-9]+(\.[0-9]+)?[A-Za-z]{0,2}", "a quantity such as 200m or 512Mi")
+_mappings = values.listed(values.mapping, "")
+
+
+def _users(use: Use, users: dict[str, Any]) -> None:
+    for written, details in users.items():
+        given: Mapping[str, Any] = use.part(written).parsed(values.mapping, details) or {}
+        part = use.part(written, secret=False)
+        for key in sorted(set(given) - {"pass", "role", "groups"}):
+            part.part(key).error("is not a setting. Known here: role, groups.")
+        groups = part.part("groups").parsed(values.listed(_role_name), given.get("groups")) or ()
+        role = part.part("role").parsed(_role_name, given.get("role"))
+        role = role and CLUSTER_ROLES.get(role.lower(), role)
+        # A certificate in system:masters could never be revoked. A binding can be deleted.
+        role = "cluster-admin" if "system:masters" in groups else role
+        if name := part.parsed(_user_name, written):
+            part.put("cluster.users", name, User(name, tuple(g for g in groups if g != "system:masters"), role))
+        if "pass" in given:
+            use.warn("has passwords, which are not used: each user gets a kubeconfig with a client certificate.")
+
+
+def _feature_gates(use: Use, gates: list[tuple[str, Any]]) -> None:
+    written = ",".join(f"{name}={values.scalar(parse.boolean(state))}" for name, state in gates)
+    for key in GATED_COMPONENTS if written else ():
+        put_argument(use, key, "feature-gates", written)
+
+
+def _reserved(owner: str, use: Use, _: str) -> None:
+    amounts = {kind.replace("_", "-"): use.reading.value(f"{owner}_{kind}_reserved") for kind in RESERVED}
+    written = ",".join(f"{kind}={amount}" for kind, amount in amounts.items() if amount)
+    put_argument(use, "kubelet-arg", f"{owner}-reserved", written)
+
+
+def _eviction(use: Use, limits: dict[str, Any]) -> None:
+    if limits:
+        written = ",".join(f"{signal}<{values.scalar(limit)}" for signal, limit in limits.items())
+        put_argument(use, "kubelet-arg", "eviction-hard", written)
+
+
+def _cloud_provider(use: Use, name: str) -> None:
+    if name in ("gce", "aws"):
+        raise ValueError("Kubernetes has no built-in clouds now; write external, and install that cloud's controller")
+    if name != "external":
+        use.warn(
+            f"is {name}, and no cloud controller is installed for you, so the cluster has k3s's own. To run that "
+            "cloud's, write external and list its manifests in k3s_manifests."
+        )
+        return
+    use.set("disable-cloud-controller", True)
+    use.as_default.put("disable", "servicelb")
+    put_argument(use, "kubelet-arg", "cloud-provider", "external")
+    use.warn("is external: nodes stay tainted until your cloud controller runs, so list it in k3s_manifests.")
+
+
+VARIABLES = (
+    setting(
+        "kube_version",
+        "cluster.version",
+        values.version,
+        "Such as `v1.36.5+k3s1`. The `v` and `+k3s1` may be left out. Unset never moves a running cluster.",
+    ),
+    setting("bin_dir", "release.bin_dir", values.program_folder, "Where the binary goes: `/usr/local/bin`."),
+    option("kube_log_level", "v"),
+    option("kube_override_hostname", "node-name", "The default is the name in the inventory."),
+    option("node_labels", "node-label", "Also applied through the API, removals and `node-role` labels included."),
+    option("node_taints", "node-taint", "Items are `key=value:Effect`. Also applied through the API."),
+    Variable(
+        "kube_users",
+        values.mapping,
+        _users,
+        "Each gets a kubeconfig with a client certificate. `role` is `admin` or a ClusterRole; `pass` is never used.",
+        secret=True,
+    ),
+    option("kube_encrypt_secret_data", "secrets-encryption", "Fixed at creation."),
+    component("metrics_server_enabled", "metrics-server", off_when=False),
+    component("local_path_provisioner_enabled", "local-storage", off_when=False),
+    option("local_path_provisioner_claim_root", "default-local-storage-path"),
+    Variable(
+        "cloud_provider",
+        parse.choice("external", "openstack", "azure", "gce", "aws"),
+        _cloud_provider,
+        "`external` prepares k3s for a cloud controller that you install. `openstack` and `azure` draw a warning.",
+    ),
+    setting("drain_timeout", "operations.drain_timeout", values.seconds, "For one node to drain: 360s."),
+    setting("drain_grace_period", "operations.drain_grace_period", values.seconds, "For each pod to stop in a drain."),
+    # Component arguments
+    argument("kubelet_max_pods", "kubelet-arg", "max-pods", parse.integer(1)),
+    *(
+        Variable(f"{owner}_{kind}_reserved", _quantity, partial(_reserved, owner), f"`kubelet-arg: {owner}-reserved`.")
+        for owner in ("kube", "system")
+        for kind in RESERVED
+    ),
+    Variable("eviction_hard", values.mapping, _eviction, "`kubelet-arg: eviction-hard`."),
+    Variable(
+        "kube_feature_gates",
+        lambda value: values.pairs(value, r"[,\s]+"),
+        _feature_gates,
+        "`feature-gates` for every component.",
+    ),
+    option("kubelet_custom_flags", "kubelet-arg"),
+    option("kube_kubeadm_apiserver_extra_args", API_SERVER),
+    option("kube_kubeadm_controller_extra_args", "kube-controller-manager-arg"),
+    option("kube_kubeadm_scheduler_extra_args", "kube-scheduler-arg"),
+    Variable("kubernetes_audit", parse.boolean, hardening.claim_audit, "An audit log of request metadata.", late=True),
+    Variable(
+        "audit_policy_custom_rules",
+        hardening.audit_rules,
+        lambda use, rules: None,
+        "The audit policy's rules, in place of that.",
+        needs=AUDITING,
+    ),
+    argument("audit_log_path", API_SERVER, "audit-log-path", needs=AUDITING),
+    argument("audit_log_maxage", API_SERVER, "audit-log-maxage", parse.integer(), needs=AUDITING),
+    argument("audit_log_maxbackups", API_SERVER, "audit-log-maxbackup", parse.integer(), needs=AUDITING),
+    argument("audit_log_maxsize", API_SERVER, "audit-log-maxsize", parse.integer(), needs=AUDITING),
+    switch("kube_oidc_auth", "Sign-in with OpenID Connect, as the next variables say."),
+    argument("kube_oidc_url", API_SERVER, "oidc-issuer-url", values.url, needs=OIDC),
+    *(
+        argument(f"kube_oidc_{name}", API_SERVER, f"oidc-{name.replace('_', '-')}", needs=OIDC)
+        for name in ("client_id", "ca_file", "username_claim", "username_prefix", "groups_claim", "groups_prefix")
+    ),
+    # The runtime and registries
+    Variable(
+        "container_manager",
+        parse.choice("containerd", "docker", "crio"),
+        runtime.claim_manager,
+        "`containerd` (built in), `docker`, or a `crio` that you run.",
+    ),
+    Variable(
+        "docker_options",
+        values.words,
+        runtime.claim_docker_options,
+        "Options for dockerd. Under containerd, only `--insecure-registry=HOST` carries over.",
+        late=True,
+    ),
+    Variable("docker_daemon_graph", values.node_path, runtime.claim_data_root, "dockerd's `--data-root`.", late=True),
+    Variable(
+        "containerd_registries_mirrors",
+        _mappings,
+        registries.claim_kubespray_mirrors,
+        "Mirrors in `registries.yaml`: `prefix`, and `mirrors` with `host`, `skip_verify` and `ca`.",
+    ),
+    Variable(
+        "containerd_registry_auth",
+        _mappings,
+        registries.claim_kubespray_logins,
+        "Logins in `registries.yaml`: `registry`, `username` and `password`.",
+        secret=True,
+    ),
+)

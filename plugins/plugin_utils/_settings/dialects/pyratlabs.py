@@ -1,0 +1,180 @@
+"""The present variables of the PyratLabs role. Its k3s_server and k3s_agent are our own too."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from ... import _input as parse
+from .. import effects, raw_config, registries, values
+from ..reading import Use, Variable
+from ..rows import on_servers, option, or_false, setting, switch, unless_off, unused
+from ..version import DEFAULT_VERSION
+
+_STATES = {
+    "stopped": "stop the unit with systemctl",
+    "restarted": "a node restarts when its settings change; otherwise use systemctl",
+    "downloaded": "see k3s_release_dir for air gaps",
+    "validated": "use the render playbook, or --check",
+    "uninstalled": "use the reset playbook, which asks for confirm",
+}
+_units = values.listed(parse.matching(r"[A-Za-z0-9:_.@\\-]+\.[a-z]+", "a unit's name, such as iscsid.service"))
+
+
+def _state(use: Use, state: str) -> None:
+    if state in _STATES:
+        raise ValueError(f"site.yml only installs and starts; {_STATES[state]}")
+
+
+def _release(use: Use, written: Any) -> None:
+    if str(written).strip().lower() in ("stable", "latest"):
+        use.warn(
+            f"is a channel, which is not followed: a running cluster keeps its version, and a new one gets "
+            f"{DEFAULT_VERSION}. Write a whole version to choose."
+        )
+    else:
+        use.set("cluster.version", values.version(written))
+
+
+def _etcd(use: Use, wanted: bool) -> None:
+    if wanted:
+        use.set("cluster.datastore", "etcd")
+    elif not use.reading.value("k3s_dqlite_datastore"):
+        use.set("datastore.embedded_etcd", False)
+
+
+def _one_cluster(use: Use, together: bool) -> None:
+    if not together:
+        raise ValueError("an inventory is one cluster here; give each host an inventory of its own")
+
+
+def _airgap(use: Use, wanted: bool) -> None:
+    if wanted and "release.folder" not in use.reading.claims:
+        use.set("release.folder", str(use.reading.locate("k3s").parent))
+
+
+def _drop_ins(role: str, use: Use, written: tuple[str, ...]) -> None:
+    for path in written:
+        part = use.part(path, secret=True)
+        raw_config.claim_config(part, part.parsed(values.mapping, use.reading.template_text(path)) or {}, role)
+
+
+def _refused_urls(name: str, instead: str) -> Variable:
+    why = "a download with no checksum would run as administrator; save the files and list them in"
+
+    def effect(use: Use, urls: tuple[Any, ...]) -> None:
+        if urls:
+            use.error(f"cannot be used: {why} {instead}.")
+
+    return Variable(name, values.listed(values.as_written, ""), effect, f"Refused: {why} `{instead}`.")
+
+
+def _fixed_path(name: str, path: str) -> Variable:
+    def effect(use: Use, written: str) -> None:
+        if written != path:
+            use.warn(f"is not used: it is always {path}.")
+
+    return Variable(name, values.node_path, effect, f"Always `{path}`.")
+
+
+def _command(value: Any) -> str:
+    if (written := values.line(value)).endswith("\\"):
+        raise ValueError("it ends in a backslash, which would swallow the unit's next line")
+    return written
+
+
+VARIABLES = (
+    switch("k3s_control_node", "Makes a host a server, where the inventory has none of kubespray's groups."),
+    Variable(
+        "k3s_state",
+        parse.choice("installed", "started", *_STATES),
+        _state,
+        "`installed` and `started` are what `site.yml` does. The others are refused, with the playbook to use.",
+    ),
+    Variable(
+        "k3s_release_version", or_false(values.as_written), _release, "As `kube_version`. No channel is followed."
+    ),
+    Variable("k3s_etcd_datastore", parse.boolean, _etcd, "`true` is embedded etcd; `false` is SQLite or external."),
+    Variable("k3s_registration_address", or_false(effects.endpoint), effects.api_endpoint, "As `k3s_api_endpoint`."),
+    option("k3s_control_token", "token", parser=or_false(values.token)),
+    Variable("k3s_build_cluster", parse.boolean, _one_cluster, "`false` is refused: an inventory is one cluster."),
+    Variable("k3s_airgap", parse.boolean, _airgap, "`k3s_release_dir` is the folder of `files/k3s`.", late=True),
+    setting(
+        "k3s_github_url",
+        "release.url",
+        lambda value: f"{values.url(value).rstrip('/')}/releases/download",
+        "`k3s_release_url` is `<url>/releases/download`.",
+    ),
+    setting("k3s_install_dir", "release.bin_dir", values.program_folder, "As `bin_dir`."),
+    option("k3s_debug", "debug"),
+    Variable("k3s_registries", values.mapping, registries.claim_file, "`registries.yaml`, as a mapping.", secret=True),
+    Variable(
+        "k3s_server_config_yaml_d_files",
+        effects.paths,
+        partial(_drop_ins, "server"),
+        "Templates whose keys are checked and merged into `config.yaml`, as `k3s_server`.",
+        applies=on_servers,
+    ),
+    Variable("k3s_agent_config_yaml_d_files", effects.paths, partial(_drop_ins, "agent"), "Likewise, as `k3s_agent`."),
+    Variable(
+        "k3s_server_manifests_templates",
+        effects.paths,
+        partial(effects.manifests, templated=True),
+        "As `k3s_manifests`, all of them templates.",
+        applies=on_servers,
+    ),
+    Variable(
+        "k3s_server_pod_manifests_templates",
+        effects.paths,
+        partial(effects.static_pods, templated=True),
+        "As `k3s_static_pods`, all of them templates, on servers.",
+        late=True,
+        applies=on_servers,
+    ),
+    _refused_urls("k3s_server_manifests_urls", "k3s_manifests"),
+    _refused_urls("k3s_server_pod_manifests_urls", "k3s_static_pods"),
+    # The unit
+    setting("k3s_start_on_boot", "unit.enabled", parse.boolean, "Enable the unit. On by default."),
+    *(
+        setting(f"k3s_service_{kind}", f"unit.{kind}", _units, f"Units for `{kind.capitalize()}=`.")
+        for kind in ("requires", "wants", "before", "after")
+    ),
+    Variable("k3s_service_env_vars", values.environment, effects.environment, "The service's environment.", True),
+    setting(
+        "k3s_service_env_file",
+        "unit.environment_file",
+        or_false(values.program_folder),
+        "One more `EnvironmentFile=`, which you put on the node.",
+    ),
+    setting(
+        "k3s_service_exec_start_pre_vars",
+        "unit.pre_start",
+        values.listed(_command, r"[\r\n]+"),
+        "Commands for `ExecStartPre=`.",
+    ),
+    setting(
+        "k3s_service_cpu_limit",
+        "unit.cpu_quota",
+        or_false(parse.matching(r"[1-9][0-9]*%", "a share of one core, such as 150%")),
+        "`CPUQuota=`.",
+    ),
+    setting(
+        "k3s_service_memory_limit",
+        "unit.memory_max",
+        or_false(parse.matching(r"[0-9]+(\.[0-9]+)?[KMGT%]?|infinity", "a size such as 2G")),
+        "`MemoryMax=`.",
+    ),
+    # No meaning here
+    _fixed_path("k3s_config_file", f"{effects.CONFIG_DIR}/config.yaml"),
+    _fixed_path("k3s_config_yaml_d_dir", f"{effects.CONFIG_DIR}/config.yaml.d"),
+    unused("k3s_primary_control_node", "no server is special; one founds the cluster only when no member exists"),
+    unused("k3s_control_delegate", "any live server is used"),
+    unused("k3s_api_url", "no release channel is followed"),
+    unused("k3s_become", "the playbooks escalate privileges where they need to"),
+    unused("k3s_use_experimental", "every option that k3s has is accepted"),
+    unused("k3s_use_unsupported_config", "any number of servers is accepted"),
+    unless_off("k3s_install_hard_links", "the binary is a plain file"),
+    unless_off("k3s_skip_validation", "settings are always checked"),
+    unless_off("k3s_skip_env_checks", "waive single checks with k3s_preflight_skip"),
+    unless_off("k3s_skip_post_checks", "write k3s_proof: false"),
+)

@@ -1,0 +1,132 @@
+"""The manifests that follow from the settings: users' role bindings, Calico and kube-vip."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .effects import OWN_MANIFEST_PREFIX
+from .model import Calico, Settings, User
+from .values import to_yaml
+
+CALICO_VERSION = "v3.31.3"
+CALICO_REPOSITORY = "https://docs.tigera.io/calico/charts"
+KUBE_VIP_IMAGE = "ghcr.io/kube-vip/kube-vip:v1.0.4"
+
+_RBAC = "rbac.authorization.k8s.io"
+_SYSTEM = "kube-system"
+
+Object = dict[str, Any]
+
+
+def own_manifests(settings: Settings) -> dict[str, str]:
+    objects = {"users": [_binding(user) for user in settings.users if user.cluster_role]}
+    if settings.calico:
+        objects["calico"] = _calico(settings, settings.calico)
+        # A file of its own: it cannot be applied until the chart has brought its kinds.
+        objects["calico-bgp"] = _bgp(settings.calico) if settings.calico.peer_with_router else []
+    if settings.api.virtual_ip and settings.api.virtual_ip_holder == "kube-vip":
+        objects["kube-vip"] = _kube_vip(settings, settings.api.virtual_ip)
+    return {f"{OWN_MANIFEST_PREFIX}{name}": to_yaml(*found) for name, found in objects.items() if found}
+
+
+def _object(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def _binding(user: User) -> Object:
+    # A binding's role cannot be edited, so the role is part of its name.
+    return _object(
+        f"{_RBAC}/v1",
+        "ClusterRoleBinding",
+        f"slipway:user:{user.name}:{user.cluster_role}",
+        roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": user.cluster_role},
+        subjects=[{"apiGroup": _RBAC, "kind": "User", "name": user.name}],
+    )
+
+
+def _calico(settings: Settings, calico: Calico) -> list[Object]:
+    pods = settings.network.pod_subnets
+    encapsulation = "None" if calico.peer_with_router else "VXLAN"
+    network = {
+        "bgp": "Enabled" if calico.peer_with_router else "Disabled",
+        "containerIPForwarding": "Enabled",
+        "ipPools": [{"cidr": str(subnet), "encapsulation": encapsulation, "natOutgoing": "Enabled"} for subnet in pods],
+        **{f"nodeAddressAutodetectionV{subnet.version}": {"kubernetes": "NodeInternalIP"} for subnet in pods},
+    }
+    namespace = _object("v1", "Namespace", "tigera-operator")
+    namespace["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "privileged"}
+    chart = {
+        "repo": CALICO_REPOSITORY,
+        "chart": "tigera-operator",
+        "version": calico.version,
+        "targetNamespace": "tigera-operator",
+        "bootstrap": True,  # its job has to run before there is a pod network
+        "failurePolicy": "abort",  # the default reinstalls, which would take the pod network away
+        "valuesContent": to_yaml({"installation": {"cni": {"type": "Calico"}, "calicoNetwork": network}}),
+    }
+    return [namespace, _object("helm.cattle.io/v1", "HelmChart", "calico", _SYSTEM, spec=chart)]
+
+
+def _bgp(calico: Calico) -> list[Object]:
+    group = "crd.projectcalico.org/v1"
+    mesh_off = {"nodeToNodeMeshEnabled": False, "asNumber": calico.as_number}
+    objects = [_object(group, "BGPConfiguration", "default", spec=mesh_off)]
+    for peer in calico.peers:
+        name = f"{peer.node or 'global'}-{peer.address.replace(':', '-').strip('-')}"
+        spec = {"peerIP": peer.address, "asNumber": peer.as_number} | ({"node": peer.node} if peer.node else {})
+        objects.append(_object(group, "BGPPeer", name, spec=spec))
+    return objects
+
+
+def _kube_vip(settings: Settings, address: str) -> list[Object]:
+    name, interface = "kube-vip", settings.api.virtual_ip_interface
+    variables = {
+        "address": address,
+        "port": str(settings.network.api_port),
+        "vip_subnet": "128" if ":" in address else "32",
+        "vip_arp": "true",
+        "vip_leaderelection": "true",
+        "cp_enable": "true",
+        "cp_namespace": _SYSTEM,
+        "svc_enable": "false",
+    } | ({"vip_interface": interface} if interface else {})
+    node_name = {"name": "vip_nodename", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    container = {
+        "name": name,
+        "image": KUBE_VIP_IMAGE,
+        "args": ["manager"],
+        "env": [*({"name": key, "value": value} for key, value in variables.items()), node_name],
+        "securityContext": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"], "drop": ["ALL"]}},
+    }
+    pod = {
+        "serviceAccountName": name,
+        "hostNetwork": True,
+        "priorityClassName": "system-node-critical",
+        "nodeSelector": {"node-role.kubernetes.io/control-plane": "true"},
+        "tolerations": [{"operator": "Exists"}],
+        "containers": [container],
+    }
+    labels = {"app.kubernetes.io/name": name}
+    rules = [
+        {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "update", "patch"]},
+        {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]},
+    ]
+    return [
+        _object("v1", "ServiceAccount", name, _SYSTEM),
+        _object(f"{_RBAC}/v1", "ClusterRole", name, rules=rules),
+        _object(
+            f"{_RBAC}/v1",
+            "ClusterRoleBinding",
+            name,
+            roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": name},
+            subjects=[{"kind": "ServiceAccount", "name": name, "namespace": _SYSTEM}],
+        ),
+        _object(
+            "apps/v1",
+            "DaemonSet",
+            name,
+            _SYSTEM,
+            spec={"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        ),
+    ]

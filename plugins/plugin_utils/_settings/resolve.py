@@ -1,0 +1,98 @@
+"""The step as a whole: the hosts' variables in, the cluster's settings out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .._problems import Problems
+from .._provision.spec import MOST_NODES
+from . import datastore
+from .agreement import agree
+from .checks import check
+from .claims import Claims
+from .derived import with_derived
+from .dialects import VARIABLES
+from .groups import CONTROL_PLANE, ETCD, bastion_of, roles_of
+from .manifests import CALICO_VERSION
+from .model import ApiEndpoint, BgpPeer, Calico, Flannel, HostVariables, NodeSettings, Operations, Settings
+from .node import node_settings
+from .reading import Reading, Shared
+from .rows import on_servers
+from .unknown import warn_of_unknown
+
+__all__ = ["bastion_of", "resolve", "roles_of"]
+
+DEFAULT_CLUSTER_ID = "k3s"
+
+
+def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
+    """The result is complete enough for further checks, but not to be acted on, when `problems` has errors."""
+    if len(hosts) > MOST_NODES:
+        problems.error(f"The cluster has {len(hosts)} nodes; the limit is {MOST_NODES}.")
+        return Settings(DEFAULT_CLUSTER_ID, {})
+    roles = roles_of(hosts)
+    shared = Shared(problems, VARIABLES)
+    readings = []
+    for host in hosts:
+        if host.name in roles:
+            readings.append(Reading(host, bool(roles[host.name] & {CONTROL_PLANE, ETCD}), shared))
+            readings[-1].apply_all()
+        else:
+            problems.warn("A host in none of kube_control_plane, kube_node and etcd is left alone.", host.name)
+    _warn_of_unread(readings, problems)
+
+    claims = {reading.host.name: reading.claims for reading in readings}
+    cluster = agree(
+        list(claims.values()), [own for host, own in claims.items() if CONTROL_PLANE in roles[host]], problems
+    )
+    nodes = {host: node_settings(own, roles[host]) for host, own in claims.items()}
+    settings = Settings(
+        cluster_id=cluster.get("cluster.id", DEFAULT_CLUSTER_ID),
+        nodes=nodes,
+        version=cluster.get("cluster.version"),
+        token=cluster.get("cluster.token"),
+        agent_token=cluster.get("cluster.agent_token"),
+        flannel=_flannel(cluster),
+        api=ApiEndpoint(**cluster.under("api")),
+        operations=Operations(**cluster.under("operations")),
+        datastore=datastore.kind_of(cluster, [node for node in nodes.values() if node.is_server], problems),
+        manifests=cluster.entries("cluster.manifests"),
+        users=tuple(cluster.entries("cluster.users").values()),
+        calico=_calico(cluster, nodes),
+        node_subnets=tuple(cluster.entries("cluster.node_subnets")),
+        secrets=frozenset(shared.secrets),
+    )
+    settings = with_derived(replace(settings, api=_complete(settings.api, settings.network.api_port)), problems)
+    check(settings, cluster, claims, problems)
+    return settings
+
+
+def _warn_of_unread(readings: Sequence[Reading], problems: Problems) -> None:
+    names = {name for reading in readings for name in reading.names}
+    warn_of_unknown(names, problems)
+    of_servers = {name for reading in readings if reading.is_server for name in reading.names}
+    for name in sorted((names - of_servers) & VARIABLES.keys() - {"public_ip"}):
+        if VARIABLES[name].applies is on_servers:
+            problems.warn(f"{name} is for servers, and only agents have it: set it for kube_control_plane.")
+
+
+def _flannel(cluster: Claims) -> Flannel:
+    flannel = Flannel(**cluster.under("flannel"))
+    return flannel if flannel.backend in (None, "vxlan") else Flannel(flannel.backend, mtu=flannel.mtu)
+
+
+def _complete(api: ApiEndpoint, api_port: int) -> ApiEndpoint:
+    address = api.address or api.virtual_ip
+    return replace(api, address=address, port=api.port if address and api.port != api_port else None)
+
+
+def _calico(cluster: Claims, nodes: Mapping[str, NodeSettings]) -> Calico | None:
+    if cluster.get("cni.plugin") != "calico":
+        return None
+    peers = cluster.entries("calico.peers").items()
+    return replace(
+        Calico(CALICO_VERSION),
+        **cluster.under("calico"),
+        peers=tuple(BgpPeer(address, number, host and nodes[host].name) for (address, host), number in peers),
+    )

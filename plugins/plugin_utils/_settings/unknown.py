@@ -1,0 +1,41 @@
+"""Warns of variables that look as if they were meant for us, and are not read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._problems import Problems, did_you_mean
+from .dialects import VARIABLES
+from .options import OPTIONS
+
+_KUBESPRAY_WORDS = """kube kubelet kubeadm kubectl kubernetes k8s etcd calico cilium weave flannel containerd crio
+    coredns nodelocaldns skydns metallb metrics_server local_path_provisioner local_volume_provisioner ingress_nginx
+    cinder external_openstack loadbalancer_apiserver"""
+KUBESPRAY_PREFIXES = tuple(f"{word}_" for word in _KUBESPRAY_WORDS.split())
+NEAR, VERY_NEAR = 0.85, 0.9
+
+
+def warn_of_unknown(names: Iterable[str], problems: Problems) -> None:
+    kubespray = []
+    for name in sorted(set(names) - set(VARIABLES)):
+        lower = name.lower()
+        if lower.startswith("k3s_"):
+            problems.warn(f"{name} is not a setting, and has no effect.{_hint(lower)}")
+        elif lower.startswith(("ansible_", "_")):
+            continue
+        elif hint := did_you_mean(lower, VARIABLES, NEAR if lower.startswith(KUBESPRAY_PREFIXES) else VERY_NEAR):
+            problems.warn(f"{name} is not a setting, and has no effect.{hint}")
+        elif lower.startswith(KUBESPRAY_PREFIXES):
+            kubespray.append(name)
+    if kubespray:
+        problems.warn(
+            "These configure parts of kubespray that k3s does not have, or has its own options for (see k3s_server), "
+            f"and have no effect: {', '.join(kubespray)}."
+        )
+
+
+def _hint(name: str) -> str:
+    option = name.removeprefix("k3s_").replace("_", "-")
+    if option in OPTIONS and name not in VARIABLES:
+        return f" Write {option} under {'k3s_agent' if 'agent' in OPTIONS[option].roles else 'k3s_server'}."
+    return did_you_mean(name, VARIABLES)
