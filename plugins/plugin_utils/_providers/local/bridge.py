@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Network, ip_address
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ def host_dns_servers(files: Sequence[Path] = _RESOLVER_FILES) -> tuple[str, ...]
     """The host's name servers that a machine can reach: for systemd-resolved, those behind its stub."""
     for file in files:
         named = re.findall(r"^nameserver\s+(\d+\.\d+\.\d+\.\d+)\s*$", host.read(file), re.MULTILINE)
-        if servers := tuple(server for server in named if not ip_address(server).is_loopback):
+        if servers := tuple(server for server in named if not server.startswith(("127.", "0."))):
             return servers
     return ()
 

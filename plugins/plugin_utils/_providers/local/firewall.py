@@ -67,7 +67,8 @@ class Firewall(Resource[Rules]):
         comments = tuple(comment for rules in self._rules().values() for comment in rules)
         if self.found.comments != comments:
             gone, new = set(self.found.comments) - set(comments), set(comments) - set(self.found.comments)
-            differences.append(Difference("rules", *("; ".join(sorted(some)) or "none" for some in (gone, new))))
+            before, after = ("; ".join(sorted(some)) or "none" for some in (gone, new))
+            differences.append(Difference("rules", before, after))
         if set(self.found.exceptions) != set(self._exceptions()):
             counts = len(self.found.exceptions), len(self._exceptions())
             differences.append(Difference("exceptions to iptables' FORWARD policy", *counts))

@@ -93,7 +93,7 @@ def _bootstrap(suite: str, packages: list[str], root: Path) -> None:
         *("mmdebstrap", "--mode=root", "--variant=apt", f"--keyring={KEYRING}", f"--include={','.join(packages)}"),
         *(f"--dpkgopt={option}" for option in _DPKG_OPTIONS),
         *(f"--aptopt={option}" for option in _APT_OPTION.findall(host.run("apt-config", "dump"))),
-        *(suite, root, *_sources(suite)),
+        *(suite, str(root), *_sources(suite)),
         timeout=1800,
     )
     _generalise(root)

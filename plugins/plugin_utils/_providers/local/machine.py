@@ -124,7 +124,8 @@ def wait_for_login(record: Record, private_key_file: str | None) -> None:
                 return None
             # With no key of ours to try, an sshd that asks for one is all that can be seen.
             if private_key_file:
-                raise Refused(f"{record.name} does not accept {private_key_file} for {record.user}.") from None
+                mend = "It must match one of the machine's public keys, and be in ssh-agent if it has a passphrase"
+                raise Refused(f"{record.name} does not accept {private_key_file}. {mend}. {failure}") from None
         return True
 
     wait_for(f"SSH on {record.name}", accepted, 60, lambda: f"{failure}\n{last_words(record)}", 0.5)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import platform
+import re
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Interface
-from pathlib import Path
 from typing import Any
 
 from ..._problems import Problems
@@ -67,12 +68,13 @@ def _host_faults(spec: ClusterSpec) -> Iterator[str]:
         yield "ssh.public_keys is missing: without a key, nobody could log in to the new machines."
     if not (cgroups.root() / "cgroup.controllers").exists():
         yield "Local machines need cgroup v2: boot this host with systemd.unified_cgroup_hierarchy=1."
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 14):
+        yield f"Local machines need Linux 5.14 or later, to end a cgroup's processes; this is {platform.release()}."
     state = host.state_folder()
     nearest = next(folder for folder in (state, *state.parents) if folder.exists())
-    if (kind := host.run("stat", "--file-system", "--format=%T", nearest).strip()) in _UNFIT_FILE_SYSTEMS:
+    kind = host.run("stat", "--file-system", "--format=%T", nearest).strip()
+    if kind in _UNFIT_FILE_SYSTEMS or state.resolve().is_relative_to("/run"):
         yield f"{state} is on {kind}, which cannot hold machines: set SLIPWAY_STATE_DIR to a folder on a local disk."
-    if state.resolve().is_relative_to(Path("/run")):
-        yield f"{state} is under /run, which cannot hold machines: set SLIPWAY_STATE_DIR to a folder on a local disk."
 
 
 def _image_faults(images: set[str]) -> Iterator[str]:

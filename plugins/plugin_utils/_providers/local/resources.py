@@ -78,8 +78,8 @@ class LocalMachine(Resource[Record]):
         if lacking := _key_bodies(declared) - _key_bodies(found):
             differences.append(Difference("declared SSH keys that it lacks", len(lacking), 0, fixed=True))
         if found.dns_servers != declared.dns_servers:
-            servers = (", ".join(record.dns_servers) or "none" for record in (found, declared))
-            differences.append(Difference("DNS servers", *servers))
+            before, after = (", ".join(record.dns_servers) or "none" for record in (found, declared))
+            differences.append(Difference("DNS servers", before, after))
         if (state := self._state(found)) != "running":
             differences.append(Difference("state", state, "running"))
         return differences
