@@ -1,0 +1,24 @@
+---
+# Three servers and two private agents on OpenStack. docs/openstack.md describes every key.
+plugin: slipway.k3s.cluster
+name: prod
+provider: openstack
+
+openstack:
+  cloud: mycloud  # an entry of clouds.yaml; leave it out to use the OS_* variables
+  external_network: public
+
+network:
+  cidr: 192.168.12.0/24
+
+# Nothing else can reach the cluster. Write your own addresses here.
+access:
+  ssh: [203.0.113.0/24]
+  api: [203.0.113.0/24]
+
+api:
+  kind: virtual_ip  # or load_balancer, where the cloud has Octavia
+
+pools:
+  server: {role: server, count: 3, size: m1.small, image: debian-13}
+  worker: {role: agent, count: 2, size: m1.medium, image: debian-13}

@@ -1,0 +1,269 @@
+"""The Octavia load balancer for the API, and those that the cloud controller made for the cluster's Services."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ..._problems import Refused
+from ..._provision.resource import Difference, Resource
+from . import api
+from .api import Record
+from .owned import NEW, Owned, without_none
+from .ports import Port
+from .site import Site
+
+STATUS = "provisioning_status"
+IDLE_MILLISECONDS = 3_600_000  # Octavia's 50 s would cut every quiet watch and `kubectl exec`
+
+
+class Balancer(Owned):
+    kind = "load balancer"
+    quota = "load_balancer"
+    collection = api.BALANCERS
+
+    def __init__(self, site: Site, name: str, wanted: bool, needs: Sequence[Resource[Any]]) -> None:
+        super().__init__(site.survey, name, wanted=wanted, needs=[site.ground, *needs])
+        self.site = site
+        self.going = False  # set by preflight: its parts then go with it, in one call
+        self._lock = threading.Lock()
+
+    @property
+    def stays(self) -> bool:
+        return self.found is not None and self.broken() is None
+
+    @property
+    def port_id(self) -> str:
+        return self.record["vip_port_id"] if self.stays else NEW
+
+    @property
+    def address(self) -> str:
+        return self.record["vip_address"] if self.stays else NEW
+
+    def initial(self) -> Record:
+        address = self.options.api_address
+        return without_none({"vip_subnet_id": self.site.subnet_id, "vip_address": address and str(address)})
+
+    def mutable(self) -> Record:
+        return super().mutable() | {"admin_state_up": True}
+
+    def broken(self) -> str | None:
+        if self.record[STATUS] == "PENDING_DELETE":
+            return "it is already being deleted"
+        return "it failed before it served" if self.record[STATUS] == "ERROR" and not self.record["listeners"] else None
+
+    def differences(self) -> list[Difference]:
+        differences, status, address = super().differences(), self.record[STATUS], self.options.api_address
+        if status != "ACTIVE":
+            differences.append(Difference("status", status, "ACTIVE", fixed=status == "ERROR"))
+        if address and str(address) != self.address:
+            differences.append(Difference("address", self.address, address, fixed=True))
+        return differences
+
+    def create(self) -> None:
+        super().create()
+        self._wait_until_active()
+
+    def update(self) -> None:
+        with self.turn():
+            super().update()
+
+    def delete(self) -> None:
+        balancer_id = self.id
+
+        def gone() -> bool | None:
+            balancer = self.client.get(api.BALANCERS, balancer_id)
+            if balancer is None or balancer[STATUS] == "DELETED":
+                return True
+            failed = balancer[STATUS] == "ERROR" and self.record[STATUS] == "PENDING_DELETE"
+            self.found = balancer
+            if failed:
+                raise Refused("Octavia failed to delete it, and left it in ERROR.")
+            if not balancer[STATUS].startswith("PENDING_"):
+                self.client.delete(api.BALANCERS, balancer_id, cascade="true")
+                balancer[STATUS] = "PENDING_DELETE"
+            return None
+
+        self.wait("to be deleted", gone, STATUS)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Octavia takes one change at a time."""
+        with self._lock:
+            self._wait_until_active()
+            yield
+            self._wait_until_active()
+
+    def _wait_until_active(self) -> None:
+        def active() -> bool | None:
+            self.reload()
+            if self.record[STATUS] == "ERROR":
+                raise Refused(f"Octavia put {self} ({self.id}) in ERROR. The cloud's operator can see why.")
+            return self.record[STATUS] == "ACTIVE" or None
+
+        self.wait("to be active", active, STATUS)
+
+
+class Part(Owned):
+    def __init__(
+        self, balancer: Balancer, name: str, needs: Sequence[Owned] = (), wanted: bool = True, node: str | None = None
+    ) -> None:
+        super().__init__(balancer.survey, name, wanted=wanted, needs=[balancer, *needs], node=node)
+        self.balancer = balancer
+        self.api_port = balancer.survey.spec.kubernetes.api_port
+        if not balancer.stays:
+            self.found = None
+
+    def create(self) -> None:
+        with self.balancer.turn():
+            super().create()
+
+    def update(self) -> None:
+        with self.balancer.turn():
+            super().update()
+
+    def delete(self) -> None:
+        if not self.balancer.going:
+            with self.balancer.turn():
+                super().delete()
+
+
+class Pool(Part):
+    kind = "balancer pool"
+    collection = api.POOLS
+
+    def initial(self) -> Record:
+        return {"loadbalancer_id": self.balancer.id, "protocol": "TCP"}
+
+    def mutable(self) -> Record:
+        return super().mutable() | {"lb_algorithm": "ROUND_ROBIN", "admin_state_up": True}
+
+
+class Monitor(Part):
+    """A pool has one at most, and names it."""
+
+    kind = "health monitor"
+    collection = api.MONITORS
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool.balancer, pool.name, [pool])
+        self.pool = pool
+        self._read_pool()
+
+    def initial(self) -> Record:
+        checks = {"type": "TCP", "delay": 5, "timeout": 3, "max_retries": 1, "max_retries_down": 2}
+        return {"name": self.name, "pool_id": self.pool.id, **checks}
+
+    def mutable(self) -> Record:
+        return {}
+
+    def refresh(self) -> None:
+        self.pool.reload()
+        self._read_pool()
+
+    def _read_pool(self) -> None:
+        monitor_id = (self.pool.found or {}).get("healthmonitor_id")
+        self.found = {"id": monitor_id} if monitor_id else None
+
+
+class Listener(Part):
+    kind = "listener"
+    collection = api.LISTENERS
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool.balancer, pool.name, [pool])
+        self.pool = pool
+
+    @property
+    def sources(self) -> list[str]:
+        """Never empty, which would admit everyone."""
+        outside = (source for source in self.survey.spec.access.api if source.version == 4)
+        return sorted({str(self.balancer.site.cidr), *map(str, outside)})
+
+    def describe(self) -> Record:
+        return {"port": self.api_port, "from": ", ".join(self.sources)}
+
+    def broken(self) -> str | None:
+        return "the API port has changed" if self.record["protocol_port"] != self.api_port else None
+
+    def initial(self) -> Record:
+        return {"loadbalancer_id": self.balancer.id, "protocol": "TCP", "protocol_port": self.api_port}
+
+    def mutable(self) -> Record:
+        allowed = (self.found or {}).get("allowed_cidrs") or []
+        return super().mutable() | {
+            "admin_state_up": True,
+            "default_pool_id": self.pool.id,
+            "allowed_cidrs": allowed if sorted(allowed) == self.sources else self.sources,
+            "timeout_client_data": IDLE_MILLISECONDS,
+            "timeout_member_data": IDLE_MILLISECONDS,
+        }
+
+
+class Member(Part):
+    """It needs its server, so that it leaves the balancer before the server is deleted."""
+
+    kind = "balancer member"
+
+    def __init__(self, pool: Pool, port: Port, server: Owned, wanted: bool) -> None:
+        self.pool = pool
+        self.port = port
+        super().__init__(pool.balancer, port.name, [pool, server], wanted, node=port.name)
+
+    @property
+    def collection(self) -> api.Collection:  # type: ignore[override]
+        return api.members_of(self.pool.id)
+
+    def broken(self) -> str | None:
+        moved = (self.record["address"], self.record["protocol_port"]) != (self.port.address, self.api_port)
+        return "its address or port has changed" if moved else None
+
+    def initial(self) -> Record:
+        where = {"address": self.port.address, "protocol_port": self.api_port, "subnet_id": self.port.site.subnet_id}
+        return {"tags": [self.marks.write(self.name)], **where}
+
+    def mutable(self) -> Record:
+        return {"name": self.name, "admin_state_up": True}
+
+
+class ServiceBalancer(Balancer):
+    """Made by the cloud controller for a Service. It is left alone until the whole cluster goes."""
+
+    kind = "Service load balancer"
+
+    def __init__(self, site: Site, record: Record, needs: Sequence[Resource[Any]]) -> None:
+        super().__init__(site, record["name"], True, needs)
+        self.found = record
+
+    def broken(self) -> None:
+        return None
+
+    def differences(self) -> list[Difference]:
+        return []
+
+    def delete(self) -> None:
+        for ip in self.survey.all(api.FLOATING_IPS):
+            made_for_it = _names_cluster(ip, "Floating IP for Kubernetes external service", self.marks.cluster)
+            if made_for_it and ip["port_id"] == self.record["vip_port_id"]:
+                self.client.delete(api.FLOATING_IPS, ip["id"])
+        super().delete()
+
+
+def serves_cluster(balancer: Record, site: Site) -> bool:
+    """Its description names this cluster, it is on the cluster's subnet, and no other cluster shares it."""
+    cluster = site.survey.spec.name
+    if cluster == "kubernetes" and site.options.brought:
+        return False  # the controller's default name, which any cluster on a shared subnet may have
+    services = [tag for tag in [balancer["name"], *balancer.get("tags", ())] if tag.startswith("kube_service_")]
+    return (
+        _names_cluster(balancer, "Kubernetes external service", cluster)
+        and balancer["vip_subnet_id"] == site.subnet_id
+        and all(service.startswith(f"kube_service_{cluster}_") for service in services)
+    )
+
+
+def _names_cluster(record: Record, opening: str, cluster: str) -> bool:
+    return bool(re.fullmatch(rf"{opening} \S+ from cluster {re.escape(cluster)}", record["description"] or ""))

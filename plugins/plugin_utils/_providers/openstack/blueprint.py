@@ -1,0 +1,239 @@
+"""Lays what is declared beside what was found: every resource of one cluster, and what each needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from ..._problems import Problems
+from ..._provision.firewall import Rule, derived_rules
+from ..._provision.resource import Resource
+from ..._provision.spec import Node
+from . import api
+from .balancer import Balancer, Listener, Member, Monitor, Pool, ServiceBalancer, serves_cluster
+from .dns import RecordSet
+from .marks import KEY
+from .ports import FloatingIp, Port
+from .routes import Routes
+from .security import Rules, SecurityGroup
+from .server_groups import ServerGroup
+from .servers import Server
+from .site import Site
+from .survey import Survey, pick
+from .volumes import Volume
+from .watch import Watch
+
+R = TypeVar("R", bound=Resource[Any])
+
+
+class Blueprint:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.spec = survey.spec
+        self.options = survey.options
+        self.obstacles = Problems()  # to building, not to deleting
+        self.site = Site(survey, self.obstacles)
+        self.resources = self.site.resources
+        self.ports: dict[str, Port] = {}
+        self.servers: dict[str, Server] = {}
+        self.floating_ips: dict[str, FloatingIp] = {}
+        self._watch = Watch(survey)
+
+        self.groups = {
+            "nodes": self._add(SecurityGroup(survey, "nodes", self._optional_services())),
+            "servers": self._add(SecurityGroup(survey, "servers")),
+        }
+        self._load_optional_services()
+        self.api_kind = survey.api_kind()
+        self.rules = [self._add(Rules(target, self.groups, self._rules())) for target in self.groups]
+        self._brought_groups = self._find_brought_groups()
+        self.virtual_ip = self._add_virtual_ip()
+        self._server_groups = self._add_server_groups()
+        self._service_balancers = self._add_service_balancers()
+        for name in self._node_names():
+            self._add_node(name, self.spec.nodes.get(name))
+        self.balancer = self._add_balancer()
+        self._add_api_addresses()
+
+    def _add(self, resource: R) -> R:
+        self.resources.append(resource)
+        return resource
+
+    def _optional_services(self) -> list[str]:
+        has_disks = any(self.options.pools[node.pool.name].machine.data_disks for node in self.spec.nodes.values())
+        return [name for name, used in (("volumes", has_disks), ("dns", self.options.dns.zone)) if used]
+
+    def _load_optional_services(self) -> None:
+        """A service that the cluster never used is not asked, so its absence or outage stops nothing."""
+        survey, uses = self.survey, self.groups["nodes"].uses
+        needed = {
+            api.VOLUMES: "volumes" in uses,
+            api.RECORD_SETS: "dns" in uses,
+            api.BALANCERS: self.spec.api.kind == "load_balancer" or survey.has_balancers(),
+        }
+        survey.load(*(each for each in needed if needed[each] and survey.client.offers(each.service)))
+        if survey.api_name in survey.ours(api.BALANCERS):
+            survey.load(api.LISTENERS, api.POOLS)
+        if pool := survey.ours(api.POOLS).get(survey.api_name):
+            survey.load(api.members_of(pool["id"]))
+
+    def _rules(self) -> list[Rule]:
+        rules = derived_rules(self.spec, virtual_ip=self.api_kind == "virtual_ip")
+        if self.api_kind == "load_balancer":
+            # The amphorae connect from addresses of their own on the subnet, and are in none of our groups.
+            port = self.spec.kubernetes.api_port
+            rules.append(Rule("load balancer", "servers", self.site.cidr, "tcp", (port, port)))
+        return [*rules, *self.options.rules]
+
+    def _find_brought_groups(self) -> list[str]:
+        ids = []
+        for name in self.options.security_groups:
+            with self.obstacles.catching():
+                group = pick(self.survey.all(api.SECURITY_GROUPS), name, "access.security_groups", "security group")
+                ids.append(group["id"])
+        return ids
+
+    def _add_virtual_ip(self) -> Port:
+        """A port that is never bound: it keeps the address from being handed out, and takes the floating IP."""
+        servers, address = self.groups["servers"], self.options.api_address
+        port = Port(
+            self.site,
+            self.survey.api_name,
+            wanted=self.api_kind == "virtual_ip",
+            needs=[servers],
+            groups=lambda: [servers.id],
+            # If the port was deleted, the address that the certificates name is taken again.
+            fixed_address=str(address) if address else self._lost_virtual_ip(),
+        )
+        return self._add(port)
+
+    def _lost_virtual_ip(self) -> str | None:
+        if self.survey.api_name in self.survey.ours(api.PORTS):
+            return None
+        ports = (Port(self.site, node.name, wanted=True, needs=()) for node in self.spec.servers)
+        return next((pair for port in ports for pair in port.own_pairs if "/" not in pair), None)
+
+    def _add_server_groups(self) -> dict[str, ServerGroup]:
+        """A group that is no longer declared stays as long as a declared node's machine is in it."""
+        survey = self.survey
+        declared = {self._server_group_name(node) for node in self.spec.nodes.values()}
+        staying = {server["id"] for name, server in survey.ours(api.SERVERS).items() if name in self.spec.nodes}
+        in_use = {name for name, group in survey.ours(api.SERVER_GROUPS).items() if staying & set(group["members"])}
+        return {
+            name: self._add(ServerGroup(survey, name, name.rpartition("_")[2], name in declared or name in in_use))
+            for name in sorted({*filter(None, declared), *survey.ours(api.SERVER_GROUPS)})
+        }
+
+    def _server_group_name(self, node: Node) -> str:
+        policy = self.options.pools[node.pool.name].policy
+        return "" if policy == "none" else f"{self.spec.name}-{node.pool.name}_{policy}"
+
+    def _add_service_balancers(self) -> list[ServiceBalancer]:
+        nodes = self.groups["nodes"]
+        records = [record for record in self.survey.all(api.BALANCERS) if serves_cluster(record, self.site)]
+        return [self._add(ServiceBalancer(self.site, record, [nodes])) for record in records if nodes.found]
+
+    def _node_names(self) -> list[str]:
+        survey = self.survey
+        found = {name for each in (api.SERVERS, api.PORTS, api.FLOATING_IPS) for name in survey.ours(each)}
+        found |= {survey.marks.read(volume)["node"] for volume in survey.ours(api.VOLUMES).values()}
+        return [*self.spec.nodes, *sorted(found - {survey.api_name, *self.spec.nodes})]
+
+    def _add_node(self, name: str, node: Node | None) -> None:
+        found = self.survey.ours(api.SERVERS).get(name)
+        recorded = found["metadata"] if found and name not in self.survey.ours(api.PORTS) else {}
+        fixed_address = self.options.pools[node.pool.name].machine.address(node) if node else None
+        port = self.ports[name] = self._add(
+            Port(
+                self.site,
+                name,
+                wanted=node is not None,
+                needs=[*self.groups.values(), *([self.virtual_ip] if node else [])],
+                node=name,
+                groups=partial(self._groups_of, node),
+                pairs=partial(self._pairs_of, node),
+                # A machine whose port was deleted gets back the addresses that it knows itself by.
+                fixed_address=recorded.get(f"{KEY}:address") or (str(fixed_address) if fixed_address else None),
+                mac=recorded.get(f"{KEY}:mac"),
+            )
+        )
+        public = node is not None and self.site.is_public(node)
+        self.floating_ips[name] = self._add(FloatingIp(self.site, name, port, [port], public, node=name))
+        self._add(Routes(self.site, port))
+        joined = [g for g in self._server_groups.values() if found and g.found and found["id"] in g.found["members"]]
+        self.servers[name] = self._add(
+            Server(
+                port,
+                self._add_volumes(name, node),
+                self._server_groups.get(self._server_group_name(node)) if node else None,
+                self._watch,
+                # Servers go before the Services' balancers, or the cloud controller would make those again.
+                needs=[*joined, *self._service_balancers],
+            )
+        )
+
+    def _groups_of(self, node: Node | None) -> list[str]:
+        servers = [self.groups["servers"].id] if node and node.is_server else []
+        return [self.groups["nodes"].id, *servers, *self._brought_groups]
+
+    def _pairs_of(self, node: Node | None) -> list[str]:
+        kubernetes = self.spec.kubernetes
+        pods = [] if kubernetes.pod_routing == "overlay" else [str(subnet) for subnet in kubernetes.pod_subnets]
+        return [self.virtual_ip.address, *pods] if node and node.is_server and self.virtual_ip.wanted else pods
+
+    def _add_volumes(self, name: str, node: Node | None) -> list[Volume]:
+        survey = self.survey
+        declared = self.options.pools[node.pool.name].machine.data_disks if node else ()
+        disks = {f"{name}_{disk.name}": disk for disk in declared}
+        found = [volume for volume in survey.ours(api.VOLUMES) if volume.startswith(f"{name}_")]
+        return [
+            self._add(Volume(survey, volume, name, disks.get(volume), self.groups["nodes"]))
+            for volume in dict.fromkeys([*disks, *found])
+        ]
+
+    def _add_balancer(self) -> Balancer:
+        name = self.survey.api_name
+        # After the ports, so that it cannot take a node's fixed address on a brought subnet.
+        fixed = [
+            port for port in self.ports.values() if port.wanted and port.fixed_address and self.site.options.brought
+        ]
+        balancer = self._add(Balancer(self.site, name, self.api_kind == "load_balancer", fixed))
+        if balancer.wanted:
+            pool = self._add(Pool(balancer, name))
+            self.resources += [Monitor(pool), Listener(pool)]
+            declared = {node.name for node in self.spec.servers}
+            for node, port in self.ports.items():
+                self._add(Member(pool, port, self.servers[node], wanted=node in declared))
+        return balancer
+
+    def _add_api_addresses(self) -> None:
+        holder = self.balancer if self.balancer.wanted else self.virtual_ip
+        public = holder.wanted and self.spec.api.public and self.site.has_floating_ips
+        floating_ip = FloatingIp(self.site, self.survey.api_name, holder, [self.balancer, self.virtual_ip], public)
+        self._add(floating_ip)
+
+        def api_addresses() -> list[str]:
+            return [(floating_ip.address or holder.address) if holder.wanted else str(self.spec.api.address)]
+
+        dns = self.options.dns
+        declared: dict[str, tuple[list[FloatingIp], Callable[[], list[str]]]] = {}
+        if dns.zone and dns.api_name:
+            declared[f"{dns.api_name}."] = [floating_ip], api_addresses
+        if dns.zone and dns.ingress_domain and self._workers():
+            declared[f"*.{dns.ingress_domain}."] = (
+                list(map(self.floating_ips.__getitem__, self._workers())),
+                self._ingress,
+            )
+        found = [record["name"] for record in self.survey.ours(api.RECORD_SETS).values()]
+        for name in dict.fromkeys([*declared, *found]):
+            needs, addresses = declared.get(name, ([], None))
+            self._add(RecordSet(self.survey, name, [self.groups["nodes"], *needs], addresses))
+
+    def _workers(self) -> list[str]:
+        return [node.name for node in self.spec.nodes.values() if node.pool.workloads]
+
+    def _ingress(self) -> list[str]:
+        """The nodes that run workloads: those with floating IPs, or else all, by their private addresses."""
+        public = [address for name in self._workers() if (address := self.floating_ips[name].address)]
+        return public or [self.ports[name].address for name in self._workers()]

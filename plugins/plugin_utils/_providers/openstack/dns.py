@@ -1,0 +1,71 @@
+"""Designate records, in a zone that the user brings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ..._problems import Refused
+from ..._provision.resource import Difference
+from . import api
+from .api import Record
+from .marks import digest
+from .owned import Owned
+from .survey import Survey
+
+
+class RecordSet(Owned):
+    kind = "DNS record"
+
+    def __init__(
+        self, survey: Survey, dns_name: str, needs: Sequence[Owned], addresses: Callable[[], Iterable[str]] | None
+    ) -> None:
+        self.zone_id: str | None = None  # preflight looks it up for a new record
+        # A DNS name can be longer than the whole description may be.
+        super().__init__(survey, f"dns-{digest(dns_name)}", wanted=addresses is not None, needs=needs)
+        self.dns_name = dns_name
+        self.addresses = addresses or tuple
+        self.zone_id = self.found["zone_id"] if self.found else None
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.dns_name}"
+
+    @property
+    def collection(self) -> api.Collection:  # type: ignore[override]
+        return api.record_sets_of(self.zone_id) if self.zone_id else api.RECORD_SETS
+
+    def initial(self) -> Record:
+        return {"name": self.dns_name, "type": "A", "description": self.marks.write(self.name)}
+
+    def mutable(self) -> Record:
+        found, wanted = self.found["records"] if self.found else [], sorted(set(self.addresses()))
+        return {"records": found if sorted(found) == wanted else wanted, "ttl": self.options.dns.ttl}
+
+    def broken(self) -> str | None:
+        return "it is already being deleted" if self.record["action"] == "DELETE" else None
+
+    def differences(self) -> list[Difference]:
+        status = self.record["status"]
+        unserved = [] if status == "ACTIVE" else [Difference("status", status, "ACTIVE", fixed=status == "ERROR")]
+        return super().differences() + unserved
+
+    def create(self) -> None:
+        super().create()
+        self.wait("to be served", self._is_served)
+
+    def update(self) -> None:
+        super().update()
+        self.wait("to be served", self._is_served)
+
+    def delete(self) -> None:
+        if self.reload() and not self.broken():
+            super().delete()
+        self.wait("to be deleted", lambda: self.found is None or self.reload() is None or None)
+
+    def refresh(self) -> None:
+        self.found = self.marks.index(self.survey.fetch(api.RECORD_SETS)).get(self.name)
+
+    def _is_served(self) -> bool | None:
+        self.reload()
+        if self.record["status"] == "ERROR":
+            raise Refused("Designate could not bring it to its name servers.")
+        return self.record["status"] == "ACTIVE" or None

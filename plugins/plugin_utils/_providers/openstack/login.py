@@ -1,0 +1,90 @@
+"""Signs in as every OpenStack tool does. The only file that imports the SDK."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..._problems import Refused
+from ..._provision.resource import Transient
+
+if TYPE_CHECKING:
+    from requests import Response
+
+REQUEST_SECONDS = 120
+PASSING_STATUSES = frozenset({408, 409, 412, 429, 500, 502, 503, 504})
+
+
+@dataclass(frozen=True)
+class Account:
+    """Whatever is unset comes from clouds.yaml and the OS_* variables."""
+
+    cloud: str | None = None
+    region: str | None = None
+    interface: str | None = None
+    ca_file: str | None = None
+
+
+class Session:
+    def __init__(self, account: Account) -> None:
+        try:
+            import openstack.config
+        except ImportError as error:
+            raise Refused(
+                f"The OpenStack provider needs the Python library openstacksdk on the controller ({error}). "
+                f"Install it with: {sys.executable} -m pip install openstacksdk"
+            ) from None
+        given: dict[str, Any] = {
+            "cloud": account.cloud,
+            "region_name": account.region,
+            "interface": account.interface,
+            "cacert": account.ca_file,
+        }
+        try:
+            self._region = openstack.config.get_cloud_region(
+                app_name="slipway.k3s", **{key: value for key, value in given.items() if value}
+            )
+            self._session = self._region.get_session()
+        except Exception as error:  # the SDK and its auth plugins share no base class
+            raise Refused(
+                f"No usable OpenStack login: {str(error).rstrip('.')}. "
+                "Name an entry of clouds.yaml in openstack.cloud, or set OS_CLOUD or the other OS_* variables."
+            ) from None
+        self._session.timeout = self._session.timeout or REQUEST_SECONDS
+
+    @cached_property
+    def project_id(self) -> str:
+        project_id = self._guarded(self._session.get_project_id)
+        if not project_id:
+            raise Refused("The OpenStack login names no project: set project_name or project_id in it.")
+        return str(project_id)
+
+    def endpoint(self, service_type: str) -> str | None:
+        if override := self._region.get_endpoint(service_type):
+            return override.replace("%(project_id)s", self.project_id)
+        found: str | None = self._guarded(self._region.get_endpoint_from_catalog, service_type)
+        return found
+
+    def send(self, method: str, url: str, **arguments: Any) -> Response:
+        """An expired token is renewed on the way."""
+        response: Response = self._guarded(self._session.request, url, method, raise_exc=False, log=False, **arguments)
+        return response
+
+    @staticmethod
+    def _guarded(call: Any, *positional: Any, **named: Any) -> Any:
+        from keystoneauth1 import exceptions
+
+        try:
+            return call(*positional, **named)
+        except exceptions.SSLError as error:
+            raise Refused(f"{error}. For a private CA, set openstack.ca_file, or cacert in clouds.yaml.") from None
+        except (exceptions.ConnectionError, exceptions.DiscoveryFailure) as error:
+            raise Transient(str(error)) from None
+        except exceptions.HttpError as error:
+            if error.http_status in PASSING_STATUSES:
+                raise Transient(f"Keystone answered: {error}", error.retry_after) from None
+            raise Refused(f"Keystone refused the login: {error}") from None
+        except (exceptions.ClientException, OSError) as error:
+            raise Refused(f"The OpenStack login failed: {error}") from None

@@ -1,0 +1,197 @@
+"""The network, subnet and router that a cluster makes for itself."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from ipaddress import IPv4Address, ip_address, ip_network
+from typing import Any
+
+from ..._provision.resource import Difference, Resource
+from . import api
+from .api import Record
+from .client import Rejected
+from .owned import NEW, Owned, port_user, refuse_if_used, without_none
+from .survey import Survey
+
+ROUTER_INTERFACES = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+# Neutron makes and removes these ports by itself.
+NEUTRONS_OWN = (
+    "network:dhcp",
+    "network:distributed",
+    "network:router_centralized_snat",
+    "network:router_gateway",
+    "network:router_ha_interface",
+)
+
+
+class Network(Owned):
+    kind = quota = "network"
+    collection = api.NETWORKS
+
+    def mutable(self) -> Record:
+        return super().mutable() | without_none({"admin_state_up": True, "mtu": self.options.network.mtu})
+
+    def initial(self) -> Record:
+        return {"port_security_enabled": True}
+
+    def delete(self) -> None:
+        # Neutron would delete someone else's empty subnet along with the network.
+        subnets = self.client.list_all(api.SUBNETS, network_id=self.id)
+        refuse_if_used([f"subnet {subnet['name']} ({subnet['id']})" for subnet in subnets])
+        refuse_if_used(_tenants(self.survey, self.id))
+        super().delete()
+
+
+class Subnet(Owned):
+    kind = "subnet"
+    collection = api.SUBNETS
+
+    def __init__(self, survey: Survey, network: Network) -> None:
+        super().__init__(survey, network.name, wanted=network.wanted, needs=[network])
+        self.network = network
+
+    def cost(self) -> Counter[str]:
+        return Counter(subnet=1, port=2)  # the router and DHCP each take a port
+
+    def describe(self) -> Record:
+        return {"cidr": str(self.options.network.cidr)}
+
+    def initial(self) -> Record:
+        cidr = self.options.network.cidr
+        return {"network_id": self.network.id, "ip_version": 4, "cidr": str(cidr), "gateway_ip": str(cidr[1])}
+
+    def mutable(self) -> Record:
+        dns_servers = [str(server) for server in self.survey.spec.dns_servers]
+        attributes = super().mutable() | {"enable_dhcp": True}
+        if dns_servers:  # some clouds fill in their own
+            attributes["dns_nameservers"] = dns_servers
+        if not self.found or self.found["cidr"] == str(self.options.network.cidr):
+            pools, found = self.allocation_pools(), self.found["allocation_pools"] if self.found else []
+            same = sorted(found, key=lambda pool: IPv4Address(pool["start"])) == pools
+            attributes["allocation_pools"] = found if same else pools
+        return attributes
+
+    def allocation_pools(self) -> list[Record]:
+        """Fixed addresses are cut out, so that Neutron never hands one to another port first."""
+        network = self.options.network
+        first, last = network.allocation_pool or (network.cidr[2], network.cidr[-2])
+        return ranges_without(first, last, self.options.fixed_addresses)
+
+    def differences(self) -> list[Difference]:
+        cidr = self.survey.spec.cidr
+        moved = cidr and self.record["cidr"] != str(cidr)
+        return super().differences() + ([Difference("cidr", self.record["cidr"], cidr, fixed=True)] if moved else [])
+
+    def delete(self) -> None:
+        refuse_if_used(_tenants(self.survey, self.record["network_id"], self.id))
+        super().delete()
+
+
+class Router(Owned):
+    kind = quota = "router"
+    collection = api.ROUTERS
+
+    def __init__(self, survey: Survey, external: Record | None, wanted: bool) -> None:
+        super().__init__(survey, survey.spec.name, wanted=wanted)
+        self.external = external
+
+    def describe(self) -> Record:
+        return {"gateway": self.external and self.external["name"]}
+
+    def mutable(self) -> Record:
+        attributes = super().mutable() | {"admin_state_up": True}
+        if self.external and gateway_of(self.found) != self.external["id"]:
+            attributes["external_gateway_info"] = {"network_id": self.external["id"]}
+        return attributes
+
+    def delete(self) -> None:
+        ports = self.client.list_all(api.PORTS, device_id=self.id)
+        refuse_if_used([port_user(port) for port in ports if port["device_owner"] not in NEUTRONS_OWN])
+        super().delete()
+
+
+class Interface(Resource[Record]):
+    """Joins our subnet to our router, or to the one that the user named. It is ours because the subnet is."""
+
+    kind = "router interface"
+
+    def __init__(self, survey: Survey, subnet: Subnet, router: Router, brought: Record | None) -> None:
+        super().__init__(subnet.name, None, wanted=subnet.wanted, needs=[subnet, router])
+        self.survey = survey
+        self.subnet = subnet
+        self.router = router
+        self.brought = brought
+        self._find(survey.all(api.PORTS))
+
+    @property
+    def router_id(self) -> str:
+        if self.found:
+            return str(self.found["device_id"])
+        return self.brought["id"] if self.brought else self.router.id
+
+    def create(self) -> None:
+        self._act("add_router_interface", {"subnet_id": self.subnet.id})
+        self.found = {"device_id": self.router_id}
+
+    def refresh(self) -> None:
+        self._find(self.survey.fetch(api.PORTS))
+
+    def delete(self) -> None:
+        # Whoever else lives on the subnet keeps the way out.
+        refuse_if_used(_tenants(self.survey, self.subnet.record["network_id"], self.subnet.id, self.router_id))
+        if self.router_id == self.router.id and (router := self.router.reload()):
+            subnet = self.subnet.record["cidr"]
+            if routes := [route for route in router.get("routes", ()) if _within(route["nexthop"], subnet)]:
+                self._act("remove_extraroutes", {"router": {"routes": routes}})
+        try:
+            self._act("remove_router_interface", {"subnet_id": self.subnet.id})
+        except Rejected as error:
+            if error.status != 404:
+                raise
+
+    def _act(self, action: str, body: Record) -> None:
+        self.survey.client.act(api.ROUTERS, self.router_id, "PUT", action, body)
+
+    def _find(self, ports: Iterable[Record]) -> None:
+        routers = (self.router.id, self.brought["id"] if self.brought else NEW)
+        self.found = next((port for port in interfaces_on(ports, self.subnet.id) if port["device_id"] in routers), None)
+
+
+def interfaces_on(ports: Iterable[Record], subnet_id: str) -> list[Record]:
+    return [port for port in ports if port["device_owner"] in ROUTER_INTERFACES and is_on(port, subnet_id)]
+
+
+def is_on(port: Record, subnet_id: str) -> bool:
+    return any(ip["subnet_id"] == subnet_id for ip in port["fixed_ips"])
+
+
+def gateway_of(router: Record | None) -> Any:
+    return ((router or {}).get("external_gateway_info") or {}).get("network_id")
+
+
+def ranges_without(first: IPv4Address, last: IPv4Address, holes: Iterable[IPv4Address]) -> list[Record]:
+    ranges = []
+    for hole in [*sorted(hole for hole in holes if first <= hole <= last), last + 1]:
+        if first < hole:
+            ranges.append({"start": str(first), "end": str(hole - 1)})
+        first = hole + 1
+    return ranges
+
+
+def _within(address: str, cidr: str) -> bool:
+    return ip_address(address) in ip_network(cidr)
+
+
+def _tenants(survey: Survey, network_id: str, subnet_id: str | None = None, router_id: str = NEW) -> list[str]:
+    return [
+        port_user(port)
+        for port in survey.client.list_all(api.PORTS, network_id=network_id)
+        if port["device_owner"] not in NEUTRONS_OWN
+        and port["device_id"] != router_id
+        and (subnet_id is None or is_on(port, subnet_id))
+    ]

@@ -1,0 +1,189 @@
+"""Ports and floating IPs. They outlive a node's machine, so a replacement keeps its addresses."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+from ..._problems import Refused
+from ..._provision.resource import Difference, Resource, Transient
+from . import api
+from .api import Record
+from .marks import digest
+from .owned import NEW, Owned, port_user, refuse_if_used, without_none
+from .site import Site
+from .survey import Survey, address_of
+
+PORTS_PER_CALL = 50
+
+
+class Holder(Protocol):
+    """What a floating IP or a DNS record can point at."""
+
+    @property
+    def port_id(self) -> str: ...
+
+    @property
+    def address(self) -> str: ...
+
+
+class Port(Owned):
+    kind = quota = "port"
+    collection = api.PORTS
+
+    def __init__(
+        self,
+        site: Site,
+        name: str,
+        *,
+        wanted: bool,
+        needs: Sequence[Resource[Any]],
+        node: str | None = None,
+        groups: Callable[[], Iterable[str]] = tuple,
+        pairs: Callable[[], Iterable[str]] = tuple,
+        fixed_address: str | None = None,
+        mac: str | None = None,
+    ) -> None:
+        """`groups` and `pairs` are asked late, as they hold ids and addresses that the same plan creates."""
+        super().__init__(site.survey, name, wanted=wanted, needs=[site.ground, *needs], node=node)
+        self.site = site
+        self.groups = groups
+        self.pairs = pairs
+        self.fixed_address = fixed_address
+        self.mac = mac
+        self.batch: PortBatch | None = None
+
+    @property
+    def port_id(self) -> str:
+        return self.id
+
+    @property
+    def address(self) -> str:
+        return address_of(self.found) or self.fixed_address or NEW
+
+    @property
+    def own_pairs(self) -> list[str]:
+        pairs = self.found["allowed_address_pairs"] if self.found else ()
+        return [pair["ip_address"] for pair in pairs if self._added(pair["ip_address"])]
+
+    def describe(self) -> Record:
+        return {"address": self.fixed_address, "address pairs": ", ".join(self.pairs()) or None}
+
+    def initial(self) -> Record:
+        fixed_ip = without_none({"subnet_id": self.site.subnet_id, "ip_address": self.fixed_address})
+        return without_none({"network_id": self.site.network_id, "fixed_ips": [fixed_ip], "mac_address": self.mac})
+
+    def mutable(self) -> Record:
+        """The mark lists the groups and pairs that we added, so that those of the cloud controller or a person stay."""
+        groups, pairs = list(dict.fromkeys(self.groups())), list(self.pairs())
+        found = self.found or {"security_groups": [], "allowed_address_pairs": []}
+        kept_groups = [id for id in found["security_groups"] if id in groups or not self._added(id)]
+        kept_pairs = [
+            pair
+            for pair in found["allowed_address_pairs"]
+            if pair["ip_address"] in pairs or not self._added(pair["ip_address"])
+        ]
+        allowed = [pair["ip_address"] for pair in kept_pairs]
+        return {
+            "name": self.name,
+            "description": self.marks.write(self.name, added=",".join(sorted(map(digest, groups + pairs)))),
+            "admin_state_up": True,
+            "port_security_enabled": True,
+            "security_groups": kept_groups + [id for id in groups if id not in kept_groups],
+            "allowed_address_pairs": kept_pairs + [{"ip_address": pair} for pair in pairs if pair not in allowed],
+        }
+
+    def differences(self) -> list[Difference]:
+        differences = super().differences()
+        # The mark's list changes along with what it lists: that is not worth a line of its own.
+        differences = [d for d in differences if d.attribute != "description"] or differences
+        if self.fixed_address and self.address != self.fixed_address:
+            differences.append(Difference("address", self.address, self.fixed_address, fixed=True))
+        return differences
+
+    def create(self) -> None:
+        if self.batch is None or not self.batch.create(self):
+            super().create()
+
+    def update(self) -> None:
+        self.reload()
+        if changes := self._changes():
+            self.found = self.client.update(api.PORTS, self.id, changes, self.record.get("revision_number"))
+
+    def delete(self) -> None:
+        device_id = self.record["device_id"]
+        ours = self.survey.ours(api.SERVERS).get(self.name, {}).get("id")
+        if device_id not in ("", ours) and self.client.get(api.SERVERS, device_id):
+            refuse_if_used([port_user(self.record)])
+        super().delete()
+
+    def _added(self, value: str) -> bool:
+        return digest(value) in self.marks.read(self.found).get("added", "").split(",")
+
+
+class PortBatch:
+    """Lets the first step that needs a port create its neighbours too. All must have the same needs."""
+
+    def __init__(self, survey: Survey, ports: Sequence[Port]) -> None:
+        self._survey = survey
+        # Fixed addresses first, before Neutron can hand one of them out.
+        self._ports = sorted(ports, key=lambda port: port.fixed_address is None)
+        self._made: dict[str, Record] = {}
+        self._lock = threading.Lock()
+        self._in_doubt = False
+        self._refused = False
+        for port in ports:
+            port.batch = self
+
+    def create(self, port: Port) -> bool:
+        """False leaves the port to be created alone, so that one bad port spoils only its own node."""
+        survey = self._survey
+        with self._lock:
+            if self._in_doubt:
+                self._made |= survey.marks.index(survey.fetch(api.PORTS))
+                self._in_doubt = False
+            while port.name not in self._made and not self._refused:
+                pending = [each for each in self._ports if each.name not in self._made][:PORTS_PER_CALL]
+                try:
+                    made = survey.client.create_all(api.PORTS, [each.initial() | each.mutable() for each in pending])
+                    self._made |= {each.name: record for each, record in zip(pending, made, strict=True)}
+                except Transient:
+                    self._in_doubt = True
+                    raise
+                except Refused:
+                    self._refused = True
+            port.found = self._made.get(port.name)
+            return port.found is not None
+
+
+class FloatingIp(Owned):
+    kind = "floating IP"
+    quota = "floatingip"
+    collection = api.FLOATING_IPS
+
+    def __init__(
+        self, site: Site, name: str, holder: Holder, needs: Sequence[Owned], wanted: bool, node: str | None = None
+    ) -> None:
+        super().__init__(site.survey, name, needs=[site.ground, *needs], node=node)
+        self.site = site
+        self.holder = holder
+        # A port takes one floating IP. If someone attached their own, that one serves.
+        attached = (ip for ip in site.survey.all(api.FLOATING_IPS) if ip["port_id"] == holder.port_id)
+        self.brought = next((ip for ip in attached if ip["id"] != self.id), None)
+        self.wanted = wanted and not self.brought
+
+    @property
+    def address(self) -> str | None:
+        """None when the holder is to have no floating IP."""
+        if self.brought:
+            return str(self.brought["floating_ip_address"])
+        if not self.wanted:
+            return None
+        return self.found["floating_ip_address"] if self.found else NEW
+
+    def initial(self) -> Record:
+        return {"floating_network_id": (self.site.external or {})["id"], "description": self.marks.write(self.name)}
+
+    def mutable(self) -> Record:
+        return {"port_id": self.holder.port_id}

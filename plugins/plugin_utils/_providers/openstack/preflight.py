@@ -1,0 +1,162 @@
+"""Everything that would make a plan fail half-way, found before its first write."""
+
+from __future__ import annotations
+
+from collections import Counter
+from ipaddress import IPv4Address, ip_network
+from typing import TypeVar
+
+from ..._problems import Problems, Refused, some
+from ..._provision.plan import Plan
+from . import api
+from .balancer import Balancer
+from .blueprint import Blueprint
+from .client import missing_service
+from .dns import RecordSet
+from .launch import prepare_launches
+from .network import Subnet, gateway_of, is_on
+from .owned import Owned, port_user
+from .ports import FloatingIp, Port, PortBatch
+from .quota import check_quotas
+from .security import Rules
+from .servers import Server
+from .survey import pick
+from .volumes import Volume
+
+T = TypeVar("T")
+
+
+class Preflight:
+    """It also hands the resources what it looked up for them, so that a run without changes looks up nothing."""
+
+    def __init__(self, blueprint: Blueprint, plan: Plan, problems: Problems) -> None:
+        self.blueprint = blueprint
+        self.survey = blueprint.survey
+        self.site = blueprint.site
+        self.plan = plan
+        self.problems = problems
+
+    def run(self) -> None:
+        blueprint, deleted = self.blueprint, self.plan.resources("delete")
+        blueprint.balancer.going = blueprint.balancer in deleted
+        nodes = blueprint.groups["nodes"]
+        if len(deleted) == len(self.plan.steps) and (nodes in deleted or nodes.found is None):
+            return  # the whole cluster goes
+        for obstacle in blueprint.obstacles.errors:
+            self.problems.error(obstacle)
+        PortBatch(self.survey, [port for port in self._new(Port) if port.node])
+        self._check_roles()
+        if self.site.subnet or not self.site.options.brought:
+            self._check_ranges()
+            self._check_addresses()
+            self._check_router()
+        self._check_services()
+        prepare_launches(self.site, self._new(Server), self._new(Volume), self.problems)
+        for record in self._new(RecordSet) if self.survey.client.offers(api.DESIGNATE) else ():
+            with self.problems.catching():
+                self._place_record(record)
+        check_quotas(self.survey, self._need(), self.problems)
+
+    def _new(self, kind: type[T]) -> list[T]:
+        return [resource for resource in self.plan.resources("create") if isinstance(resource, kind)]
+
+    def _need(self) -> Counter[str]:
+        need: Counter[str] = Counter()
+        for step in self.plan.steps:
+            resource = step.resource
+            grows = step.action == "update" and isinstance(resource, Rules | Volume)
+            new = step.action == "create" and (resource.found is None or resource.is_machine)
+            if (grows or new) and isinstance(resource, Owned | Rules):
+                need.update(resource.cost())
+        groups = Counter(server.group for server in self.blueprint.servers.values() if server.group)
+        need["server_group_members"] = max((groups[s.group] for s in self._new(Server) if s.group), default=0)
+        return need
+
+    def _check_roles(self) -> None:
+        for server in self.blueprint.servers.values():
+            role = self.survey.marks.read(server.found).get("role")
+            if server.wanted and role not in (None, server.declared.pool.role):
+                self.problems.error(
+                    f"pools.{server.declared.pool.name}.role is {server.declared.pool.role}, but its machines were "
+                    f"built as {role}s. Add a pool with the new role, then shrink this one."
+                )
+
+    def _check_ranges(self) -> None:
+        site, kubernetes = self.site, self.survey.spec.kubernetes
+        others = {f"the pod range {pods}": pods for pods in kubernetes.pod_subnets}
+        others |= {f"the service range {services}": services for services in kubernetes.service_subnets}
+        if self._new(Subnet):
+            on_router = [
+                port for port in self.survey.all(api.PORTS) if port["device_id"] == (site.router or {}).get("id")
+            ]
+            for subnet in self.survey.all(api.SUBNETS):
+                external = subnet["network_id"] == (site.external or {}).get("id")
+                if external or any(is_on(port, subnet["id"]) for port in on_router):
+                    others[f"the router's subnet {subnet['name']} ({subnet['cidr']})"] = ip_network(subnet["cidr"])
+        for name, other in others.items():
+            if other.version == 4 and site.cidr.overlaps(other):
+                self.problems.error(f"The nodes' range {site.cidr} overlaps {name}: change one of them.")
+
+    def _check_addresses(self) -> None:
+        site, cidr = self.site, self.site.cidr
+        neighbours = [port for port in self.survey.all(api.PORTS) if is_on(port, site.subnet_id)]
+        taken = {ip["ip_address"]: port for port in neighbours for ip in port["fixed_ips"]}
+        gateway = site.subnet["gateway_ip"] if site.subnet else str(cidr[1])
+        api_address = self.survey.options.api_address
+        wanted = {str(port): port.fixed_address for port in self._new(Port)}
+        if self._new(Balancer) and not self.blueprint.balancer.found:
+            wanted[str(self.blueprint.balancer)] = str(api_address) if api_address else None
+        for name, address in wanted.items():
+            if address and (not cidr[0] < IPv4Address(address) < cidr[-1] or address == gateway):
+                self.problems.error(f"The fixed address {address} of {name} is not a free host address of {cidr}.")
+            elif address in taken:
+                self.problems.error(f"The fixed address {address} of {name} is taken by {port_user(taken[address])}.")
+        pools = (
+            site.subnet["allocation_pools"]
+            if site.options.brought and site.subnet
+            else site.own_subnet.allocation_pools()
+        )
+        ranges = [range(int(IPv4Address(pool["start"])), int(IPv4Address(pool["end"])) + 1) for pool in pools]
+        used = sum(int(IPv4Address(a)) in each for a in taken if ":" not in a for each in ranges)
+        free = sum(map(len, ranges)) - used - (0 if site.subnet else 1)  # DHCP takes one on a new subnet
+        if (need := sum(address is None for address in wanted.values())) > max(free, 0):
+            self.problems.error(
+                f"The subnet {cidr} has {max(free, 0)} addresses left to hand out, and this run needs {need}: "
+                "widen the range or its allocation pool."
+            )
+
+    def _check_router(self) -> None:
+        site = self.site
+        public = [ip.name for ip in self._new(FloatingIp)]
+        # A network that another project shares may have a router that this project cannot see.
+        unseen = site.options.brought and (site.subnet or {}).get("project_id") != self.survey.client.project_id
+        brought = site.options.brought or site.brought_router
+        if public and (not site.has_floating_ips or (brought and not unseen and not gateway_of(site.router))):
+            self.problems.error(
+                f"{some(public)} should get floating IPs, but no router joins the subnet to an external network. "
+                "Set network.public_ips: none and api.public: false, or name a subnet that has a router."
+            )
+        if self.survey.spec.kubernetes.pod_routing == "routed" and site.options.brought and not site.router:
+            self.problems.error("The routed pod network needs a router of this project on the subnet; there is none.")
+
+    def _check_services(self) -> None:
+        needed = {
+            api.OCTAVIA: self._new(Balancer) and "api.kind: load_balancer",
+            api.DESIGNATE: self._new(RecordSet) and "openstack.dns",
+            api.CINDER: (self._new(Volume) and "data_disks")
+            or (any(server.pool.machine.boot_disk.size for server in self._new(Server)) and "boot_disk"),
+        }
+        for service, setting in needed.items():
+            if setting and not self.survey.client.offers(service):
+                self.problems.error(f"{missing_service(service)} It is needed for {setting}.")
+
+    def _place_record(self, record: RecordSet) -> None:
+        survey = self.survey
+        survey.load(api.DNS_ZONES)
+        zone = pick(survey.all(api.DNS_ZONES), f"{survey.options.dns.zone}.", "openstack.dns.zone", "zone")
+        record.zone_id = zone["id"]
+        for other in survey.client.list_all(record.collection, name=record.dns_name):
+            if other["name"] == record.dns_name and other["type"] in ("A", "CNAME") and other["id"] != record.id:
+                raise Refused(
+                    f"{record} exists ({other['id']}) and is not this cluster's: delete it, or use another name."
+                )

@@ -1,0 +1,37 @@
+"""Server groups, which keep a pool's machines on different hosts or on the same one."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import nullcontext
+
+from . import api
+from .api import Record
+from .owned import Owned, refuse_if_used
+from .survey import Survey
+
+
+class ServerGroup(Owned):
+    """It has no description, so its name is the mark."""
+
+    kind = "server group"
+    quota = "server_groups"
+    collection = api.SERVER_GROUPS
+
+    def __init__(self, survey: Survey, name: str, policy: str, wanted: bool) -> None:
+        super().__init__(survey, name, wanted=wanted)
+        self.policy = policy
+        # Servers that are scheduled at once can pick the same host, and a strict policy then fails all but one.
+        self.turn = nullcontext() if policy.startswith("soft-") else threading.Lock()
+
+    def initial(self) -> Record:
+        return {"name": self.marks.write(self.name), "policy": self.policy}
+
+    def mutable(self) -> Record:
+        return {}
+
+    def delete(self) -> None:
+        group = self.client.get(api.SERVER_GROUPS, self.id)
+        ours = {server["id"] for server in self.survey.ours(api.SERVERS).values()}
+        refuse_if_used([f"server {id}" for id in (group["members"] if group else ()) if id not in ours])
+        super().delete()

@@ -1,0 +1,270 @@
+"""Nova servers."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from ..._problems import Refused
+from ..._provision.resource import Difference, Resource, Transient, wait_for
+from ..._provision.spec import Node
+from . import api
+from .api import Record
+from .marks import KEY, digest
+from .options import PoolOptions
+from .owned import Owned, without_none
+from .ports import Port
+from .server_groups import ServerGroup
+from .survey import fault_of
+from .volumes import Volume
+from .watch import Watch
+
+TASK = "OS-EXT-STS:task_state"
+WAKE_ACTIONS = {
+    "SHUTOFF": "os-start",
+    "PAUSED": "unpause",
+    "SUSPENDED": "resume",
+    "SHELVED": "unshelve",
+    "SHELVED_OFFLOADED": "unshelve",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What preflight looked up for a server that is to be created."""
+
+    flavor: Record
+    image: Record
+    user_data: str
+    config_drive: bool
+
+
+class Server(Owned):
+    kind = "server"
+    collection = api.SERVERS
+    is_machine = True
+
+    def __init__(
+        self,
+        port: Port,
+        volumes: Sequence[Volume],
+        group: ServerGroup | None,
+        watch: Watch,
+        needs: Sequence[Resource[Any]],
+    ) -> None:
+        needs = [port, *volumes, *([group] if group else []), *needs]
+        super().__init__(port.survey, port.name, wanted=port.wanted, needs=needs, node=port.name)
+        self.port = port
+        self.volumes = [volume for volume in volumes if volume.wanted]
+        self.group = group
+        self.watch = watch
+        self.launch: Launch | None = None
+
+    @property
+    def declared(self) -> Node:
+        return self.survey.spec.nodes[self.name]
+
+    @property
+    def pool(self) -> PoolOptions:
+        return self.options.pools[self.declared.pool.name]
+
+    @property
+    def zone(self) -> str | None:
+        return self.pool.machine.zone(self.declared)
+
+    def describe(self) -> Record:
+        boot_disk = self._recipe()["boot_disk"] or None
+        return {"size": self.pool.size, "image": self.pool.image, "zone": self.zone, "boot_disk": boot_disk}
+
+    def cost(self) -> Counter[str]:
+        if self.launch is None:
+            return Counter() if self.found else Counter(instances=1)
+        cost = Counter(instances=1, cores=self.launch.flavor["vcpus"], ram=self.launch.flavor["ram"])
+        if gigabytes := self.pool.machine.boot_disk.size:
+            cost.update(volumes=1, gigabytes=gigabytes)
+        if self.found:  # the machine that it replaces goes first
+            cost.subtract(Counter(instances=1, cores=self.found["flavor"]["vcpus"], ram=self.found["flavor"]["ram"]))
+            if size := self._recorded("boot_disk").partition(" ")[0]:
+                cost.subtract(Counter(volumes=1, gigabytes=int(size)))
+        return cost
+
+    def broken(self) -> str | None:
+        if self.record.get(TASK) == "deleting":
+            return "it is already being deleted"
+        if self.record["status"] == "ERROR" and not self.record.get("OS-SRV-USG:launched_at"):
+            return f"it never started: {fault_of(self.record)}"
+        return None
+
+    def differences(self) -> list[Difference]:
+        lasting = [replace(difference, fixed=True) for difference in self._build_differences()]
+        if self.record["status"] == "ERROR":
+            return [*lasting, Difference("status", f"ERROR ({fault_of(self.record)})", "ACTIVE", fixed=True)]
+        mendable = []
+        if self.record["status"] in ("BUILD", *WAKE_ACTIONS):
+            mendable.append(Difference("status", self.record["status"], "ACTIVE"))
+        if self.record["name"] != self.name:
+            mendable.append(Difference("name", self.record["name"], self.name))
+        if self.marks.tag not in self.record["tags"]:
+            mendable.append(Difference("tag", None, self.marks.tag))
+        if (self.port.found or {}).get("device_id") != self.id:
+            mendable.append(Difference(str(self.port), "detached", "attached"))
+        mendable += [Difference(str(volume), "detached", "attached") for volume in self._detached_volumes()]
+        return lasting + mendable
+
+    def create(self) -> None:
+        self._free_port()
+        for volume in self.volumes:
+            volume.wait_until_free()
+        with self.group.turn if self.group else nullcontext():
+            body: Record = {"server": self._body()}
+            if self.group:
+                body["os:scheduler_hints"] = {"group": self.group.id}
+            self.found = self.client.call(api.NOVA, "POST", api.SERVERS.path, body)["server"]
+            self._wait_until("to get a host", lambda server: bool(server["hostId"]))
+        self._wait_until("to start", _is_active)
+
+    def update(self) -> None:
+        self.reload()
+        if self.marks.tag not in self.record["tags"]:
+            self.client.act(api.SERVERS, self.id, "PUT", f"tags/{self.marks.tag}")
+        if self.record["name"] != self.name:
+            self.client.update(api.SERVERS, self.id, {"name": self.name})
+        self._wait_until("to settle", lambda server: server["status"] != "BUILD" and not server.get(TASK))
+        if action := WAKE_ACTIONS.get(self.record["status"]):
+            self.client.act(api.SERVERS, self.id, "POST", "action", {action: None})
+            self._wait_until("to start", _is_active)
+        self.port.reload()
+        if self.port.record["device_id"] != self.id:
+            self.client.act(
+                api.SERVERS, self.id, "POST", "os-interface", {"interfaceAttachment": {"port_id": self.port.id}}
+            )
+        for volume in self._detached_volumes():
+            volume.wait_until_free()
+            attachment = {"volumeAttachment": {"volumeId": volume.id}}
+            self.client.act(api.SERVERS, self.id, "POST", "os-volume_attachments", attachment)
+            volume.wait("to be attached", partial(_is_attached, volume))
+
+    def delete(self) -> None:
+        self.client.delete(api.SERVERS, self.id)
+
+        def gone() -> bool | None:
+            server = self.watch.next(self.id)
+            if server and server["status"] == "ERROR" and not server.get(TASK):
+                raise Transient(f"Nova failed to delete it: {fault_of(server)}")
+            if server and server["status"] == "SOFT_DELETED":  # it would hold its port until the cloud reclaims it
+                self.client.act(api.SERVERS, self.id, "POST", "action", {"forceDelete": None})
+            return server is None or None
+
+        wait_for(f"{self} to be deleted", gone, self.options.timeout, interval=0)
+
+    def _free_port(self) -> None:
+        """Nova unbinds a deleted server's port, unless its host is down or it never had one."""
+        if self.port.record["device_id"] and self.port.reload() and (holder := self.port.record["device_id"]):
+            if self.client.get(api.SERVERS, holder):
+                raise Refused(f"Its port is attached to the server {holder}, which does not carry its mark.")
+            self.port.found = self.client.update(api.PORTS, self.port.id, {"device_id": "", "device_owner": ""})
+
+    def _wait_until(self, what: str, reached: Callable[[Record], bool]) -> None:
+        def poll() -> bool | None:
+            if "status" in self.record and reached(self.record):
+                return True
+            self.found = self.watch.next(self.id)
+            if self.record["status"] == "ERROR":
+                raise Refused(f"Nova put it in ERROR: {fault_of(self.record)}")
+            return None
+
+        def cause() -> str:
+            return f"It is {self.record['status']}, {self.record.get(TASK) or 'idle'}."
+
+        wait_for(f"{self} {what}", poll, self.options.timeout, cause, interval=0)
+
+    def _detached_volumes(self) -> list[Volume]:
+        attached = {volume["id"] for volume in self.record["os-extended-volumes:volumes_attached"]}
+        return [volume for volume in self.volumes if volume.id not in attached or volume.broken()]
+
+    def _recorded(self, key: str) -> str:
+        return str(self.record["metadata"].get(f"{KEY}:{key}", ""))
+
+    def _recipe(self) -> dict[str, str]:
+        """What Nova does not show a member again, and so is kept in the metadata."""
+        machine = self.pool.machine
+        disk = machine.boot_disk
+        # Without the public keys: a colleague who declares other ones has not changed the machine.
+        first_boot = [self.survey.spec.login.user, machine.user_data_format, machine.cloud_init]
+        return {
+            "boot_disk": f"{disk.size} GiB {disk.type or ''}".strip() if disk.size else "",
+            "user_data": digest(json.dumps(first_boot, sort_keys=True)),
+        }
+
+    def _build_differences(self) -> list[Difference]:
+        """Sizes and images are compared with the metadata, which saves an unchanged run their look-ups."""
+        server, pool = self.record, self.pool
+        flavor, image_id = server["flavor"]["original_name"], (server["image"] or {}).get("id")
+        flavors = [flavor, *([self._recorded("flavor_id")] if flavor == self._recorded("flavor") else [])]
+        rebuilt = image_id not in (None, self._recorded("image_id"))
+        images = [image_id] if rebuilt else [self._recorded("image"), self._recorded("image_id")]
+        zone = server.get("OS-EXT-AZ:availability_zone")
+        differences = [
+            Difference(key, self._recorded(key) or None, value or None)
+            for key, value in self._recipe().items()
+            if self._recorded(key) != value
+        ]
+        if pool.size not in flavors:
+            differences.append(Difference("size", flavor, pool.size))
+        if pool.image not in images:
+            differences.append(Difference("image", images[0], pool.image))
+        if zone and self.zone not in (None, zone):
+            differences.append(Difference("zone", zone, self.zone))
+        if self.group and self.id not in (self.group.found or {}).get("members", ()):
+            differences.append(Difference("server_group", "not a member", self.group.policy))
+        return differences
+
+    def _body(self) -> Record:
+        assert self.launch is not None
+        node, flavor, image = self.declared, self.launch.flavor, self.launch.image
+        boot_disk = self.pool.machine.boot_disk
+        recorded = self._recipe() | {
+            "flavor": flavor["name"],
+            "flavor_id": flavor["id"],
+            "image": image["name"] or image["id"],
+            "image_id": image["id"],
+            "address": self.port.address,
+            "mac": self.port.record["mac_address"],
+        }
+        metadata = {f"{KEY}:{key}": value for key, value in recorded.items() if value}
+        root = {"uuid": image["id"], "source_type": "image", "boot_index": 0, "delete_on_termination": True}
+        root |= {"destination_type": "volume" if boot_disk.size else "local"}
+        if boot_disk.size:
+            root |= without_none({"volume_size": boot_disk.size, "volume_type": boot_disk.type})
+        data = [{"uuid": volume.id, "source_type": "volume", "destination_type": "volume"} for volume in self.volumes]
+        return without_none(
+            {
+                "name": self.name,
+                "flavorRef": flavor["id"],
+                "imageRef": None if boot_disk.size else image["id"],
+                "block_device_mapping_v2": [root, *data] if boot_disk.size or data else None,
+                "networks": [{"port": self.port.id}],
+                "availability_zone": self.zone,
+                "key_name": self.options.key_pair,
+                "user_data": self.launch.user_data,
+                "config_drive": self.launch.config_drive or None,
+                "tags": [self.marks.tag],
+                "metadata": {KEY: self.marks.write(self.name, pool=node.pool.name, role=node.pool.role), **metadata},
+            }
+        )
+
+
+def _is_active(server: Record) -> bool:
+    return bool(server["status"] == "ACTIVE")
+
+
+def _is_attached(volume: Volume) -> bool | None:
+    volume.reload()
+    if volume.record["status"] == "available":
+        raise Refused(f"Nova could not attach {volume}; `openstack server event list` may say why.")
+    return volume.record["status"] == "in-use" or None

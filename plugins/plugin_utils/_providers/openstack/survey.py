@@ -1,0 +1,165 @@
+"""Reads the project in a fixed number of lists, and tells the inventory what they hold."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from ..._problems import Refused, did_you_mean
+from ..._provision.provider import Census, Endpoint, Machine, MachineState
+from ..._provision.spec import ClusterSpec
+from . import api
+from .api import Collection, Record
+from .client import Client, side_by_side
+from .marks import KEY, Marks
+from .options import Options
+
+FOR_CENSUS = (api.SERVERS, api.PORTS, api.FLOATING_IPS, api.NETWORKS)
+FOR_PLANNING = (*FOR_CENSUS, api.SUBNETS, api.ROUTERS, api.SECURITY_GROUPS, api.SERVER_GROUPS)
+
+_STATES: dict[str, MachineState] = {
+    **dict.fromkeys(("ACTIVE", "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "VERIFY_RESIZE"), "running"),
+    **dict.fromkeys(("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE"), "building"),
+    **dict.fromkeys(("ERROR", "UNKNOWN"), "failed"),
+}
+
+
+class Survey:
+    """One look at the project."""
+
+    def __init__(self, client: Client, spec: ClusterSpec, options: Options) -> None:
+        self.client = client
+        self.spec = spec
+        self.options = options
+        self.marks = Marks(spec.name, client.project_id)
+        self.api_name = f"{spec.name}-api"
+        self._lists: dict[Collection, list[Record]] = {}
+        self._ours: dict[Collection, dict[str, Record]] = {}
+
+    def load(self, *collections: Collection) -> None:
+        new = [collection for collection in collections if collection not in self._lists]
+        self._lists |= side_by_side({collection: partial(self.fetch, collection) for collection in new})
+        if api.SERVERS in new:
+            self._add_unlisted_servers()
+
+    def fetch(self, collection: Collection) -> list[Record]:
+        """Afresh. The filters only shorten the reply: what is ours is decided by the marks."""
+        filters: dict[str, Any] = {}
+        if collection == api.SERVERS:
+            filters = {"tags": self.marks.tag}
+        elif collection == api.RECORD_SETS:
+            filters = {"description": f"{KEY}/*", "limit": "max"}
+        elif collection.service in (api.NEUTRON, api.OCTAVIA) and collection not in (api.NETWORKS, api.SUBNETS):
+            filters = {"project_id": self.client.project_id}
+        return self.client.list_all(collection, **filters)
+
+    def all(self, collection: Collection) -> list[Record]:
+        return self._lists.get(collection, [])
+
+    def ours(self, collection: Collection) -> dict[str, Record]:
+        if collection not in self._lists:
+            return {}
+        if collection not in self._ours:
+            self._ours[collection] = self.marks.index(self._lists[collection])
+        return self._ours[collection]
+
+    def has_balancers(self) -> bool:
+        """Their ports give them away, so a cluster without any never depends on Octavia."""
+        networks = {port["network_id"] for port in self.ours(api.PORTS).values()}
+        networks |= {network["id"] for network in self.ours(api.NETWORKS).values()}
+        ports = (port for port in self.all(api.PORTS) if not networks or port["network_id"] in networks)
+        return any(re.match("octavia-lb-|ovn-lb-vip-", port["name"]) for port in ports)
+
+    def api_kind(self) -> str:
+        """Unless told otherwise, an endpoint stays: certificates and kubeconfigs name it."""
+        if self.spec.api.kind:
+            return self.spec.api.kind
+        if self.api_name in self.ours(api.BALANCERS):
+            return "load_balancer"
+        needed = len(self.spec.servers) > 1 or self.options.dns.api_name or self.api_name in self.ours(api.PORTS)
+        return "virtual_ip" if needed else "none"
+
+    def census(self) -> Census:
+        public = {ip["port_id"]: ip["floating_ip_address"] for ip in self.all(api.FLOATING_IPS) if ip["port_id"]}
+        servers = self.ours(api.SERVERS)
+        networks = {port["network_id"] for port in self.ours(api.PORTS).values()}
+        disks: dict[str, dict[str, str]] = {}
+        for volume in self.ours(api.VOLUMES).values():
+            mark = self.marks.read(volume)
+            disks.setdefault(mark["node"], {})[mark["name"].rpartition("_")[2]] = volume["id"]
+        return Census(
+            machines=tuple(self._machine(name, public, disks.get(name, {})) for name in sorted(servers)),
+            endpoint=self._endpoint(public),
+            mtu=next((network.get("mtu") for network in self.all(api.NETWORKS) if network["id"] in networks), None),
+        )
+
+    def _machine(self, name: str, public: dict[str, str], disks: dict[str, str]) -> Machine:
+        server = self.ours(api.SERVERS)[name]
+        port = self.ours(api.PORTS).get(name)
+        mark = self.marks.read(server)
+        state = _STATES.get(server["status"], "stopped")
+        return Machine(
+            name=name,
+            id=server["id"],
+            pool=mark["pool"],
+            role=mark["role"],
+            state=state,
+            address=address_of(port),
+            public_address=public.get(port["id"]) if port else None,
+            zone=server.get("OS-EXT-AZ:availability_zone") or None,
+            fault=fault_of(server) if state == "failed" else None,
+            details={
+                "status": server["status"],
+                "flavor": server["flavor"].get("original_name"),
+                "image_id": server["metadata"].get(f"{KEY}:image_id"),
+                "host_id": server.get("hostId"),
+                "port_id": port and port["id"],
+                "network_id": port and port["network_id"],
+                "subnet_id": port and next((ip["subnet_id"] for ip in port["fixed_ips"]), None),
+                "data_disks": disks,
+            },
+        )
+
+    def _endpoint(self, public: dict[str, str]) -> Endpoint | None:
+        kind = self.api_kind()
+        names = (self.options.dns.api_name,) if self.options.dns.api_name else ()
+        if kind == "address":
+            return Endpoint(kind, self.spec.api.address, names=names)
+        if kind == "virtual_ip":
+            port = self.ours(api.PORTS).get(self.api_name)
+            return Endpoint(kind, address_of(port), public.get(port["id"]) if port else None, names)
+        if kind == "load_balancer":
+            balancer = self.ours(api.BALANCERS).get(self.api_name, {})
+            return Endpoint(kind, balancer.get("vip_address"), public.get(balancer.get("vip_port_id", "")), names)
+        return None
+
+    def _add_unlisted_servers(self) -> None:
+        """Nova's list leaves out a server that lost its tag, and any in a cell that is down. Their ports do not."""
+        listed = {server["id"] for server in self._lists[api.SERVERS]}
+        unlisted = {port["device_id"] for port in self.ours(api.PORTS).values() if port["device_id"]} - listed
+        servers = side_by_side({id: partial(self.client.get, api.SERVERS, id) for id in unlisted})
+        everything = [*self._lists[api.SERVERS], *filter(None, servers.values())]
+        self._lists[api.SERVERS] = [server for server in everything if server["status"] != "DELETED"]
+
+
+def address_of(port: Record | None) -> str | None:
+    fixed_ips = port["fixed_ips"] if port else ()
+    return next((ip["ip_address"] for ip in fixed_ips if ":" not in ip["ip_address"]), None)
+
+
+def fault_of(server: Record) -> str:
+    return " ".join(str((server.get("fault") or {}).get("message") or "Nova gives no reason.").split())
+
+
+def pick(records: list[Record], wanted: str, setting: str, kind: str) -> Record:
+    """The one record with this id or name."""
+    matches = [record for record in records if record["id"] == wanted]
+    matches = matches or [record for record in records if record["name"] == wanted]
+    if len(matches) > 1:
+        ids = ", ".join(record["id"] for record in matches)
+        raise Refused(f"{setting} is {wanted}, and {len(matches)} {kind}s have that name. Write one id: {ids}.")
+    if not matches:
+        hint = did_you_mean(wanted, [record["name"] for record in records if record["name"]])
+        raise Refused(f"{setting} is {wanted}, but the project sees no such {kind}.{hint}")
+    return matches[0]

@@ -1,0 +1,106 @@
+"""Data volumes. They stay when a node's machine is replaced, and go only with the node."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..._problems import Refused
+from ..._provision.machine_options import Disk
+from ..._provision.resource import Difference
+from . import api
+from .api import Record
+from .marks import KEY
+from .owned import Owned, refuse_if_used, without_none
+from .survey import Survey
+
+USABLE = ("available", "in-use")
+
+
+class Volume(Owned):
+    kind = "volume"
+    collection = api.VOLUMES
+    holds_data = True
+
+    def __init__(self, survey: Survey, name: str, node: str, disk: Disk | None, needs: Owned) -> None:
+        super().__init__(survey, name, wanted=disk is not None, needs=[needs], node=node)
+        self.size = (disk.size if disk else None) or 0
+        self.type = disk.type if disk else None
+        self.zone: str | None = None  # preflight sets it, where Cinder has the node's zone
+
+    def describe(self) -> Record:
+        return {"size": f"{self.size} GiB", "type": self.type}
+
+    def initial(self) -> Record:
+        metadata = {KEY: self.marks.write(self.name, node=self.node or ""), f"{KEY}:type": self.type or ""}
+        placed = without_none({"volume_type": self.type, "availability_zone": self.zone})
+        return {"name": self.name, "size": self.size, "metadata": metadata, **placed}
+
+    def mutable(self) -> Record:
+        return {}
+
+    def cost(self) -> Counter[str]:
+        if self.found:
+            return Counter(gigabytes=max(self.size - self.found["size"], 0))
+        return Counter(volumes=1, gigabytes=self.size)
+
+    def broken(self) -> str | None:
+        return "an earlier run was deleting it" if self.record["status"] == "deleting" else None
+
+    def differences(self) -> list[Difference]:
+        size, type_ = self.record["size"], self.record["volume_type"]
+        differences = []
+        if self.record["status"] in ("creating", "extending"):
+            differences.append(Difference("status", self.record["status"], "ready"))
+        if size != self.size:
+            differences.append(Difference("size", size, self.size, fixed=size > self.size))
+        if self.type not in (None, type_, self.record["metadata"].get(f"{KEY}:type")):
+            differences.append(Difference("type", type_, self.type, fixed=True))
+        return differences
+
+    def create(self) -> None:
+        super().create()
+        if self._settled("to be created")["status"] == "error":
+            self.delete()  # it never held anything, and the next run could not know that
+            raise Refused("Cinder could not create it; `openstack volume message list` may say why.")
+
+    def update(self) -> None:
+        if self._settled("to be ready")["size"] < self.size:
+            self.client.act(api.VOLUMES, self.id, "POST", "action", {"os-extend": {"new_size": self.size}})
+            self._settled("to grow")
+        if self.record["status"] not in USABLE:
+            raise Refused(f"It is in the state {self.record['status']}.")
+
+    def wait_until_free(self) -> None:
+        """A deleted server lets go of its volumes a moment after it is gone."""
+        self.wait("to be detached", lambda: self._settled("to be detached")["status"] != "in-use" or None)
+        if self.record["status"] != "available":
+            raise Refused(f"{self} is in the state {self.record['status']}. Repair it, or delete it if it is empty.")
+
+    def delete(self) -> None:
+        volume_id = self.record["id"]
+        ours = self.survey.ours(api.SERVERS).get(self.node or "", {}).get("id")
+        refuse_if_used([f"server {a['server_id']}" for a in self.record["attachments"] if a["server_id"] != ours])
+        sent = False
+
+        def gone() -> bool | None:
+            nonlocal sent
+            volume = self.client.get(api.VOLUMES, volume_id)
+            if volume is None:
+                return True
+            self.found = volume
+            if volume["status"] == "error_deleting":
+                raise Refused("Cinder failed to delete it; only the cloud's operator can reset it.")
+            if not sent and volume["status"] in ("available", "error", "error_extending"):
+                self.client.delete(api.VOLUMES, volume_id)
+                sent = True
+            return None
+
+        self.wait("to be deleted", gone)
+
+    def _settled(self, what: str) -> Record:
+        def settled() -> Record | None:
+            self.reload()
+            status = self.record["status"]
+            return self.record if status in USABLE or status.startswith("error") else None
+
+        return self.wait(what, settled)

@@ -1,0 +1,207 @@
+"""One cluster of three servers and two agents, from an empty project and back. The tests run in order."""
+
+import pytest
+from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
+
+from tests.cloud.openstack.project import OFFICE, Project, eventually, pool, steps
+from tests.lab.openstack import control
+
+
+@pytest.fixture(scope="module")
+def project():
+    project = Project()
+    project.as_found = project.contents()
+    return project
+
+
+@pytest.fixture(scope="module")
+def cluster(project):
+    return project.cluster(
+        network={"allocation_pool": "192.168.12.20-192.168.12.99", "dns_servers": ["192.0.2.53"]},
+        pools={
+            "server": pool("server", 3, server_group="anti-affinity"),
+            "worker": pool("agent", 2, zones=["zone-a", "zone-b"], addresses=["192.168.12.14", "192.168.12.30"]),
+        },
+    )
+
+
+def test_check_mode_plans_everything_and_writes_nothing(cluster):
+    outcome = cluster.run(check=True)
+    assert {"+ network a", "+ server a-worker-2", "+ floating IP a-api"} <= set(steps(outcome))
+    assert control.writes() == []
+
+
+def test_create(project, cluster):
+    census = cluster.run().census
+    paths = [request.path for request in control.writes()]
+    assert sum(path.endswith("/ports") for path in paths) == 2, "the virtual IP, then all nodes at once"
+    assert sum(path.endswith("/security-group-rules") for path in paths) == 2
+    assert [(m.name, m.role, m.state, bool(m.public_address)) for m in census.machines] == [
+        *((f"a-server-{n}", "server", "running", True) for n in (1, 2, 3)),
+        *((f"a-worker-{n}", "agent", "running", False) for n in (1, 2)),
+    ]
+    assert [(m.address, m.zone) for m in census.machines[3:]] == [
+        ("192.168.12.14", "zone-a"),
+        ("192.168.12.30", "zone-b"),
+    ]
+    assert len({project.server(f"a-server-{n}").host_id for n in (1, 2, 3)}) == 3
+    assert census.mtu == 1450
+    assert project.network.find_subnet("a").dns_nameservers == ["192.0.2.53"]
+
+
+def test_only_servers_may_hold_the_virtual_ip(project, cluster):
+    endpoint = cluster.provider().census().endpoint
+    port = project.port("a-api")
+    assert (endpoint.kind, endpoint.address) == ("virtual_ip", port.fixed_ips[0]["ip_address"])
+    assert [ip.floating_ip_address for ip in project.network.ips(port_id=port.id)] == [endpoint.public_address]
+    assert project.pairs("a-server-2") == [endpoint.address]
+    assert project.pairs("a-worker-1") == []
+
+
+def test_nothing_is_open_beyond_access(project):
+    assert project.inbound("a-servers") == {
+        ("tcp", 6443, "a-nodes"),
+        ("tcp", 6443, OFFICE),
+        ("tcp", 2379, "a-servers"),
+        ("112", None, "a-servers"),
+    }
+    assert {rule for rule in project.inbound("a-nodes") if not rule[2].startswith("a-")} == {("tcp", 22, OFFICE)}
+    assert len(project.port("a-worker-1").security_group_ids) == 1
+
+
+def test_an_unchanged_run_only_reads(cluster):
+    outcome = cluster.assert_settled()
+    assert outcome.warnings == []
+    assert outcome.census == cluster.provider().census()
+
+
+def test_a_colleague_without_the_key_changes_nothing_and_cannot_add_machines(cluster):
+    colleague = cluster.but(ssh={"public_keys": []})
+    assert colleague.assert_settled().warnings == []
+    with pytest.raises(Refused, match="Nobody could log in"):
+        colleague.but(pools={"more": pool("agent")}).run()
+    assert control.writes() == []
+
+
+def test_the_inventory_reads_every_page_or_fails(cluster):
+    assert len(cluster.machines()) == 5
+    assert len(control.requests()) == 5
+    control.paginate("nova", "/servers/detail", 2)
+    control.paginate("neutron", "/ports", 2)
+    control.garble(service="neutron", path="/floatingips")
+    assert [bool(machine.address) for machine in cluster.machines().values()] == [True] * 5
+    control.reset()
+    control.break_page("nova", "/servers/detail", status=400)
+    with pytest.raises(Refused, match="Nova answered 400"):
+        cluster.machines()
+
+
+def test_drift_is_repaired_in_place(project, cluster):
+    network, before = project.network, cluster.provider().census()
+    project.compute.stop_server(project.server("a-server-1"))
+    project.server("a-server-2").remove_all_tags(project.compute)
+    project.compute.update_server(project.server("a-server-3"), name="renamed")
+    network.delete_port(project.port("a-worker-1"))
+    network.update_port(project.port("a-worker-2"), port_security_enabled=False, security_group_ids=[])
+    network.update_ip(next(network.ips(port_id=project.port("a-api").id)), port_id=None)
+    network.delete_port(project.port("a-api"))
+    network.delete_security_group_rule(next(r for r in network.security_group_rules() if r.port_range_min == 2379))
+    network.update_subnet(network.find_subnet("a"), dns_nameservers=[])
+    eventually(lambda: project.server("a-server-1").status == "SHUTOFF")
+    assert [machine.state for machine in cluster.machines().values()] == ["stopped", *["running"] * 4]
+
+    after = cluster.run().census
+    assert after.endpoint == before.endpoint
+    assert [(m.id, m.state, m.address) for m in after.machines] == [(m.id, m.state, m.address) for m in before.machines]
+    assert project.port("a-worker-1").device_id == project.server("a-worker-1").id
+    assert project.port("a-worker-2").is_port_security_enabled
+    assert ("tcp", 2379, "a-servers") in project.inbound("a-servers")
+    assert project.server("a-server-3")
+    cluster.assert_settled()
+
+
+def test_what_others_added_survives_and_ours_is_withdrawn(project, cluster):
+    network = project.network
+    theirs, brought = (network.create_security_group(name=name) for name in ("theirs", "brought"))
+    port = project.port("a-worker-1")
+    pair = {"ip_address": "192.168.12.200"}
+    network.update_port(port, security_group_ids=[*port.security_group_ids, theirs.id], allowed_address_pairs=[pair])
+    rule = network.create_security_group_rule(
+        security_group_id=port.security_group_ids[0], direction="ingress", protocol="udp", remote_ip_prefix=OFFICE
+    )
+    rules = [{"ports": "1-65535", "from": ["0.0.0.0/0", "::/0"]}, {"protocol": "icmp", "from": "::/0"}]
+    wider = cluster.but(access={"security_groups": ["brought"], "rules": rules}, kubernetes={"pod_routing": "direct"})
+    wider.run()
+    wider.assert_settled()
+    assert project.pairs("a-worker-1") == ["10.42.0.0/16", "192.168.12.200"]
+    assert brought.id in project.port("a-worker-1").security_group_ids
+
+    [warning] = cluster.run().warnings
+    assert f"udp from {OFFICE} ({rule.id})" in warning
+    assert project.pairs("a-worker-1") == ["192.168.12.200"]
+    assert set(project.port("a-worker-1").security_group_ids) == {*port.security_group_ids, theirs.id}
+    assert {r for r in project.inbound("a-nodes") if "/" in r[2]} == {("tcp", 22, OFFICE), ("udp", None, OFFICE)}
+    network.update_port(port, security_group_ids=port.security_group_ids[:1])
+    for group in (theirs, brought):
+        network.delete_security_group(group)
+    network.delete_security_group_rule(rule)
+
+
+def test_routes_follow_the_nodes(project, cluster):
+    def routes():
+        return {(route["destination"], route["nexthop"]) for route in project.network.find_router("a").routes}
+
+    theirs = ("10.99.0.0/24", "192.168.12.14")
+    project.network.update_router(
+        project.network.find_router("a"), routes=[{"destination": theirs[0], "nexthop": theirs[1]}]
+    )
+    routed = cluster.but(kubernetes={"pod_routing": "routed"})
+    routed.but(kubernetes={"routes": {"a-worker-1": ["10.42.9.0/24"], "a-server-1": ["10.42.0.0/24"]}}).run()
+    moved = routed.but(kubernetes={"routes": {"a-worker-1": ["10.42.1.0/24"], "a-worker-2": ["10.42.2.0/24"]}})
+    moved.run()
+    assert routes() == {theirs, ("10.42.1.0/24", "192.168.12.14"), ("10.42.2.0/24", "192.168.12.30")}
+    moved.assert_settled()
+    routed.assert_settled()
+    cluster.run()
+
+
+def test_a_new_image_or_size_is_reported_and_done_on_request(project, cluster):
+    changed = cluster.but(pools={"worker": {"image": "blank-2", "size": "m1.medium"}})
+    warnings = "\n".join(changed.assert_settled().warnings)
+    assert "a-worker-2 differs in what cannot change in place, image: blank -> blank-2" in warnings
+    assert "size: m1.small -> m1.medium" in warnings
+    by_id = {"image": project.cloud.image.find_image("blank").id, "size": project.compute.find_flavor("m1.small").id}
+    assert cluster.but(pools={"worker": by_id}).assert_settled().warnings == []
+
+    before = cluster.machines()["a-worker-1"]
+    assert steps(changed.run(replace=["a-worker-1"])) == ["+ server a-worker-1", "- server a-worker-1"]
+    after = cluster.machines()["a-worker-1"]
+    assert (after.address, after.details["flavor"]) == (before.address, "m1.medium")
+    assert after.id != before.id
+
+
+def test_a_live_cluster_keeps_its_network_and_roles(cluster):
+    elsewhere = {"name": "provider", "allocation_pool": None, "dns_servers": None}
+    with pytest.raises(Refused, match=r"(?s)cannot move between networks.*built as agents"):
+        cluster.but(network=elsewhere, pools={"worker": {"role": "server"}}).run()
+    assert control.writes() == []
+
+
+def test_a_surplus_node_stays_until_it_is_removed(project, cluster):
+    smaller = cluster.but(pools={"worker": {"count": 1}})
+    surplus = smaller.assert_settled().census.machines[-1]
+    assert (surplus.name, surplus.pool, surplus.role) == ("a-worker-2", "worker", "agent")
+    assert steps(smaller.run(remove=["a-worker-2"])) == [
+        "- port a-worker-2",
+        "- routes to a-worker-2",
+        "- server a-worker-2",
+    ]
+    assert len(project.network.find_router("a").routes) == 2
+
+
+def test_destroy_leaves_the_project_as_it_was_found(project, cluster):
+    assert cluster.run(absent=True, check=True).changed
+    assert control.writes() == []
+    cluster.destroy()
+    assert project.contents() == project.as_found
+    assert not cluster.destroy().changed
