@@ -125,6 +125,12 @@ def _check_node(settings: Settings, node: NodeSettings, claims: Claims) -> None:
     arguments = arguments_of(config, "kube-apiserver-arg")
     if ("oidc-issuer-url" in arguments) != ("oidc-client-id" in arguments):
         claims.error("The API server exits unless it has both kube_oidc_url and kube_oidc_client_id.")
+    lacking = {subnet.version for subnet in settings.network.pod_subnets} - {6 if ":" in ip else 4 for ip in node.ip}
+    if node.ip and lacking and "cluster-cidr" in claims:
+        variable = "ip6" if 6 in lacking else "ip"
+        claims.error(
+            f"The pods have an IPv{max(lacking)} range, and {source('node-ip')} has no such address: set {variable}."
+        )
     version = settings.version or DEFAULT_VERSION
     for option in ADDED.keys() & config.keys():
         if needed := _first_version_with(option, version):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -77,4 +78,5 @@ def spelled(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     written = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    written = re.sub(r"://[^/]*@", "://...@", written)
     return written if len(written) <= LONGEST_VALUE_SHOWN else f"{written[:LONGEST_VALUE_SHOWN]}..."

@@ -21,6 +21,10 @@ KUBESPRAY_GROUPS = {
 # Under the k3s installers a server runs workloads too.
 K3S_GROUPS = {"server": {CONTROL_PLANE, NODE}, "master": {CONTROL_PLANE, NODE}, "agent": {NODE}, "node": {NODE}}
 K3S_CLUSTER_GROUPS = ("k3s_cluster", "k3s_nodes")
+UNUSED_GROUPS = {
+    **dict.fromkeys(("calico_rr", "calico-rr"), "route reflectors are not set up"),
+    **dict.fromkeys(("broken_etcd", "broken_kube_control_plane"), "a wiped server is noticed, and joins again"),
+}
 
 
 def roles_of(hosts: Sequence[HostVariables]) -> dict[str, set[str]]:

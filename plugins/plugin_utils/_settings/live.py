@@ -59,7 +59,7 @@ def hold_live_values(
         nodes[node.host] = replace(node, config=config)
     datastore = "external" if "datastore-endpoint" in held else settings.datastore
     result = with_derived(replace(settings, nodes=nodes, flannel=flannel, datastore=datastore), problems)
-    if result.network != settings.network:
+    if result.network != settings.network and not problems.errors:
         check_ranges(result, {}, problems)
     _warn_of_changes(next((node.config for node in result.servers if node.runs_api), {}), live, problems)
     return result

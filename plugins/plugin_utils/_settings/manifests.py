@@ -65,7 +65,13 @@ def _calico(settings: Settings, calico: Calico) -> list[Object]:
         "failurePolicy": "abort",  # the default reinstalls, which would take the pod network away
         "valuesContent": to_yaml({"installation": {"cni": {"type": "Calico"}, "calicoNetwork": network}}),
     }
-    return [namespace, _object("helm.cattle.io/v1", "HelmChart", "calico", _SYSTEM, spec=chart)]
+    charts = {"calico": chart}
+    if tuple(map(int, calico.version[1:].split("."))) >= (3, 32):  # which moved the CRDs to a chart of their own
+        charts["calico-crds"] = {**chart, "chart": "crd.projectcalico.org.v1", "valuesContent": ""}
+    return [
+        namespace,
+        *(_object("helm.cattle.io/v1", "HelmChart", name, _SYSTEM, spec=spec) for name, spec in charts.items()),
+    ]
 
 
 def _bgp(calico: Calico) -> list[Object]:

@@ -62,7 +62,7 @@ def node_settings(claims: Claims, groups: Collection[str]) -> NodeSettings:
         files=tuple(file for file in files if file),
         unit=Unit(**claims.under("unit")),
         proxy=Proxy(**claims.under("proxy"), exceptions=tuple(claims.entries("proxy.exceptions"))),
-        docker=_docker(claims),
+        docker=Docker(tuple(claims.entries("docker.options").values())) if config.get("docker") else None,
         sysctls=claims.entries("sysctls"),
         kernel_modules=tuple(claims.entries("kernel_modules")),
         host_entries=claims.entries("host_entries"),
@@ -114,10 +114,3 @@ def _complete_server(config: dict[str, Any], claims: Claims, groups: Collection[
         config["disable-etcd"] = True
     if CONTROL_PLANE not in groups:
         config |= dict.fromkeys(("disable-apiserver", "disable-controller-manager", "disable-scheduler"), True)
-
-
-def _docker(claims: Claims) -> Docker | None:
-    if not claims.get("docker"):
-        return None
-    options = claims.entries("docker.options").items()
-    return Docker(tuple(flag if value is None else f"{flag}={value}" for flag, given in options for value in given))

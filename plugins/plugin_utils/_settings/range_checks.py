@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from .._input import Network
 from .._problems import Problems
 from .model import Settings
-from .ranges import DNS_OFFSET, arguments_of
+from .ranges import arguments_of
 
 DEFAULT_MAX_PODS = 110
 MOST_NODE_BITS = 16  # the controller manager's limit between the pod range and a node's share
@@ -92,10 +92,6 @@ def _check_service_range(name: str, subnet: Network, problems: Problems) -> None
         problems.error(
             f"{name} has 2^{bits} addresses, and Kubernetes takes 2^{MOST_SERVICE_BITS} at most: "
             f"narrow it to a /{subnet.max_prefixlen - MOST_SERVICE_BITS}."
-        )
-    elif subnet.num_addresses <= DNS_OFFSET:
-        problems.error(
-            f"{name} has 2^{bits} = {2**bits} addresses: widen it to a /{subnet.max_prefixlen - 4} at least."
         )
 
 

@@ -29,7 +29,7 @@ class ClusterNetwork:
         networks = parse.items(ipaddress.ip_network)
         pods = networks(config.get("cluster-cidr") or "10.42.0.0/16")
         services = networks(config.get("service-cidr") or "10.43.0.0/16")
-        usual_dns = tuple(subnet[DNS_OFFSET] for subnet in services if subnet.num_addresses > DNS_OFFSET)
+        usual_dns = tuple(subnet[DNS_OFFSET] for subnet in services)
         return cls(
             pod_subnets=pods,
             service_subnets=services,

@@ -17,6 +17,8 @@ from .reading import Use
 # One value for each IP version, so that an IPv4 and an IPv6 variable add up.
 BY_IP_VERSION = ("cluster-cidr", "service-cidr", "cluster-dns", "node-ip", "node-external-ip")
 
+FEWEST_RANGE_BITS = 4  # DNS takes the tenth address of the service range
+
 # Options that the model holds outside `config`.
 _MOVED = {
     "token": "cluster.token",
@@ -42,6 +44,14 @@ def _port_range(value: Any) -> str:
     return "-".join(map(str, parse.port_range(value)))
 
 
+def _cluster_range(value: Any) -> parse.Network:
+    subnet = parse.network(value)
+    if (bits := subnet.max_prefixlen - subnet.prefixlen) < FEWEST_RANGE_BITS:
+        longest = subnet.max_prefixlen - FEWEST_RANGE_BITS
+        raise ValueError(f"it has only 2^{bits} = {2**bits} addresses; write a /{longest} or wider")
+    return subnet
+
+
 _BY_TYPE: dict[str, Parser[Any]] = {
     "bool": parse.boolean,
     "int": parse.integer(),
@@ -54,7 +64,7 @@ _PATHS = """data-dir log write-kubeconfig private-registry resolv-conf flannel-c
 _BY_NAME: dict[str, Parser[Any]] = {
     **{name: values.arguments for name in OPTIONS if name.endswith("-arg")},
     **dict.fromkeys(_PATHS.split(), values.node_path),
-    **dict.fromkeys(("cluster-cidr", "service-cidr"), values.listed(parse.network)),
+    **dict.fromkeys(("cluster-cidr", "service-cidr"), values.listed(_cluster_range)),
     **dict.fromkeys(("cluster-dns", "node-ip", "node-external-ip"), values.listed(parse.address)),
     **dict.fromkeys(("bind-address", "advertise-address", "apiserver-bind-address"), values.address_text),
     **dict.fromkeys(("apiserver-port", "lb-server-port"), parse.port),
@@ -122,6 +132,7 @@ def _claim_by_ip_version(use: Use, option: str, items: tuple[Any, ...]) -> None:
         same = tuple(dict.fromkeys(item for item in items if item.version == ip_version))
         if len(same) > 1 and option in ("cluster-cidr", "service-cidr", "node-ip"):
             use.error(f"has {len(same)} IPv{ip_version} values: give one, or one IPv4 and one IPv6.")
+            same = same[:1]
         use.put(option, ip_version, same)
 
 

@@ -13,7 +13,7 @@ from .checks import check
 from .claims import Claims
 from .derived import with_derived
 from .dialects import VARIABLES
-from .groups import CONTROL_PLANE, ETCD, bastion_of, roles_of
+from .groups import CONTROL_PLANE, ETCD, UNUSED_GROUPS, bastion_of, roles_of
 from .manifests import CALICO_VERSION
 from .model import ApiEndpoint, BgpPeer, Calico, Flannel, HostVariables, NodeSettings, Operations, Settings
 from .node import node_settings
@@ -71,6 +71,9 @@ def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
 def _warn_of_unread(readings: Sequence[Reading], problems: Problems) -> None:
     names = {name for reading in readings for name in reading.names}
     warn_of_unknown(names, problems)
+    for reading in readings:
+        for group in UNUSED_GROUPS.keys() & reading.host.groups:
+            problems.warn(f"The group {group} is not used: {UNUSED_GROUPS[group]}.", reading.host.name)
     of_servers = {name for reading in readings if reading.is_server for name in reading.names}
     for name in sorted((names - of_servers) & VARIABLES.keys() - {"public_ip"}):
         if VARIABLES[name].applies is on_servers:

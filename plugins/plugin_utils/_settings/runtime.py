@@ -8,7 +8,10 @@ from .. import _input as parse
 from . import registries
 from .reading import Use
 
-_SPELLINGS = {"--graph": "--data-root", "-g": "--data-root"}
+_SPELLINGS = {"--graph": "--data-root", "-g": "--data-root", "-H": "--host"}
+_REPEATING = re.compile(
+    r"--(insecure-registry|registry-mirror|dns|dns-search|host|label|default-.*|.*-opt|add-runtime)"
+)
 
 
 def claim_manager(use: Use, manager: str) -> None:
@@ -24,7 +27,7 @@ def _runs_docker(use: Use) -> bool:
 
 def claim_data_root(use: Use, path: str) -> None:
     if _runs_docker(use):
-        use.put("docker.options", "--data-root", (path,))
+        use.put("docker.options", "--data-root", _word("--data-root", path))
     else:
         use.warn("is not used: the runtime is containerd, which keeps its images under k3s's data directory.")
 
@@ -33,7 +36,9 @@ def claim_docker_options(use: Use, words: list[str]) -> None:
     options = _by_flag(words)
     if _runs_docker(use):
         for flag, given in options.items():
-            use.put("docker.options", flag, given)
+            for value in given:
+                # Several variables may each add to the flags that repeat.
+                use.put("docker.options", f"{flag} {value}" if _REPEATING.fullmatch(flag) else flag, _word(flag, value))
         return
     left = [flag for flag in options if flag != "--insecure-registry"]
     for registry in filter(None, options.get("--insecure-registry", ())):
@@ -43,6 +48,14 @@ def claim_docker_options(use: Use, words: list[str]) -> None:
             registries.claim_insecure(use, registries.registry_of(registry))
     if left:
         use.warn(f"is for Docker, and the runtime is containerd. Not used: {', '.join(left)}.")
+
+
+def claim_each(flag: str, use: Use, given: tuple[str, ...]) -> None:
+    claim_docker_options(use, [_word(flag, value) for value in given])
+
+
+def _word(flag: str, value: str | None) -> str:
+    return flag if value is None else f"{flag}={value}"
 
 
 def _by_flag(words: list[str]) -> dict[str, tuple[str | None, ...]]:

@@ -8,9 +8,11 @@ from .._problems import Problems, did_you_mean
 from .dialects import VARIABLES
 from .options import OPTIONS
 
-_KUBESPRAY_WORDS = """kube kubelet kubeadm kubectl kubernetes k8s etcd calico cilium weave flannel containerd crio
-    coredns nodelocaldns skydns metallb metrics_server local_path_provisioner local_volume_provisioner ingress_nginx
-    cinder external_openstack loadbalancer_apiserver"""
+# How the names in kubespray's sample inventory start.
+_KUBESPRAY_WORDS = """kube kubelet kubeadm kubectl kubernetes k8s etcd calico cilium weave flannel macvlan containerd
+    crio docker kata gvisor coredns enable_coredns nodelocaldns enable_nodelocaldns skydns metallb metrics_server
+    local_path_provisioner local_volume_provisioner persistent_volumes ingress gateway_api cert_manager argocd cinder
+    node_feature_discovery external_openstack loadbalancer_apiserver no_proxy ntp event_ttl remove_anonymous"""
 KUBESPRAY_PREFIXES = tuple(f"{word}_" for word in _KUBESPRAY_WORDS.split())
 NEAR, VERY_NEAR = 0.85, 0.9
 
@@ -29,8 +31,8 @@ def warn_of_unknown(names: Iterable[str], problems: Problems) -> None:
             kubespray.append(name)
     if kubespray:
         problems.warn(
-            "These configure parts of kubespray that k3s does not have, or has its own options for (see k3s_server), "
-            f"and have no effect: {', '.join(kubespray)}."
+            "These have no effect here. They configure parts of kubespray that k3s does not have, or has options of "
+            f"its own for (see k3s_server): {', '.join(kubespray)}."
         )
 
 

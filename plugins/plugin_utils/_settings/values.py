@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 import shlex
 from collections.abc import Mapping
@@ -37,7 +38,9 @@ def line(value: Any) -> str:
 
 def password(value: Any) -> str:
     """Spaces count. Only the line end that a vaulted file leaves behind is dropped."""
-    return _printable(value.strip("\r\n") if isinstance(value, str) else parse.text(value))
+    if not isinstance(value, str):
+        raise ValueError("YAML did not read it as text, which may have changed it; put it in quotes")
+    return _printable(value.strip("\r\n"))
 
 
 def _printable(written: str) -> str:
@@ -53,7 +56,9 @@ def scalar(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        raise ValueError(f'YAML read it as a number, which drops zeros at the end; put it in quotes, as in "{value}"')
+        raise ValueError('YAML read a number, which drops zeros at the end; put it in quotes, as in "1.30"')
+    if type(value) is datetime.date:
+        return value.isoformat()
     return "" if value is None else line(value)
 
 
@@ -130,7 +135,9 @@ def arguments(value: Any) -> dict[str, tuple[str, ...]]:
     for written, entry in pairs(value, r"[\r\n]+|\s+(?=--[a-z])"):
         name = written.lstrip("-").lower()
         if not re.fullmatch(r"[a-z0-9][\w.-]*\+?", name, re.ASCII):
-            raise ValueError(f"{parse.shown(written)} is not an argument's name; write name=value")
+            raise ValueError("each argument must be name=value, such as max-pods=200")
+        if isinstance(_structured(value), str) and re.fullmatch(r"[^=]*[, ] *[a-z][\w-]*=.*", str(entry)):
+            raise ValueError("it may be one argument or several; write a list, with one name=value in each item")
         parts = entry if isinstance(entry, list | tuple) else [True if entry is None else entry]
         found[name] = tuple(dict.fromkeys([*found.get(name, ()), ",".join(map(scalar, parts))]))
     return found
@@ -278,9 +285,7 @@ def version(value: Any) -> Version:
 
 
 def token(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError("YAML did not read it as text, which may have changed it; put it in quotes")
-    written = line(value)
+    written = password(value).strip()
     if written.lower().rstrip("!") == "changeme":
         raise ValueError("it is a sample's published value; choose your own, or unset it to have one generated")
     if written.startswith("K10") and not re.fullmatch(r"K10[0-9a-f]{64}::\w+:.+", written):

@@ -156,6 +156,14 @@ VARIABLES = (
         "Options for dockerd. Under containerd, only `--insecure-registry=HOST` carries over.",
         late=True,
     ),
+    Variable("docker_log_opts", values.words, runtime.claim_docker_options, "Likewise.", late=True),
+    *(
+        Variable(name, values.listed(values.line), partial(runtime.claim_each, flag), f"As `{flag}` there.", late=True)
+        for name, flag in (
+            ("docker_insecure_registries", "--insecure-registry"),
+            ("docker_registry_mirrors", "--registry-mirror"),
+        )
+    ),
     Variable("docker_daemon_graph", values.node_path, runtime.claim_data_root, "dockerd's `--data-root`.", late=True),
     Variable(
         "containerd_registries_mirrors",

@@ -8,9 +8,13 @@ from ... import _input as parse
 from .. import effects, raw_config, values
 from ..model import ExtraFile
 from ..reading import Use, Variable
-from ..rows import argument, component, entries, option, put_argument, setting, switch
+from ..rows import argument, component, entries, option, put_argument, setting
 
 DUAL_STACK = ("ipv6_stack", "enable_dual_stack_networks")
+DUAL_STACK_RANGES = {
+    "cluster-cidr": ("10.42.0.0/16", "fd00:42::/56"),
+    "service-cidr": ("10.43.0.0/16", "fd00:43::/112"),
+}
 OTHER_PLUGINS = ("weave", "cilium", "canal", "contiv", "kube-ovn", "kube-router", "macvlan", "custom_cni", "cloud")
 SKYDNS_OFFSET = 3
 MOST_RESOLVERS = 3
@@ -31,6 +35,11 @@ def _claim_plugin(use: Use, plugin: str) -> None:
     use.set("cni.plugin", plugin)
     if plugin != "flannel":
         use.set("flannel.backend", "none")
+
+
+def _dual_stack(use: Use, wanted: bool) -> None:
+    for key, ranges in DUAL_STACK_RANGES.items() if wanted else ():
+        raw_config.claim_option(use.as_default, key, tuple(map(parse.network, ranges)))
 
 
 def _peers(use: Use, peers: tuple[dict[str, Any], ...]) -> None:
@@ -122,11 +131,11 @@ VARIABLES = (
     option("kube_pods_subnet", "cluster-cidr", FIXED),
     option("kube_service_addresses", "service-cidr", FIXED),
     setting("kube_network_node_prefix", "prefix.4", values.prefix(32), f"Each node's share of the pod range. {FIXED}"),
-    switch("ipv6_stack", f"Dual stack, with the next three. {FIXED}"),
+    Variable("ipv6_stack", parse.boolean, _dual_stack, f"Dual stack, with `ip6` on each node. {FIXED}"),
+    Variable("enable_dual_stack_networks", parse.boolean, _dual_stack, "Its older name."),
     option("kube_pods_subnet_ipv6", "cluster-cidr", needs=DUAL_STACK),
     option("kube_service_addresses_ipv6", "service-cidr", needs=DUAL_STACK),
     setting("kube_network_node_prefix_ipv6", "prefix.6", values.prefix(128), "Likewise for IPv6.", needs=DUAL_STACK),
-    switch("enable_dual_stack_networks", "The older name of `ipv6_stack`."),
     option("ip", "node-ip", "It also decides flannel's interface."),
     option("ip6", "node-ip"),
     Variable("access_ip", _addresses, _access_ip, "`node-external-ip`, and a name in the certificate.", late=True),

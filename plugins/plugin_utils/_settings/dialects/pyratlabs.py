@@ -8,7 +8,7 @@ from typing import Any
 from ... import _input as parse
 from .. import effects, raw_config, registries, values
 from ..reading import Use, Variable
-from ..rows import on_servers, option, or_false, setting, switch, unless_off, unused
+from ..rows import on_servers, option, or_false, setting, unless_off, unused
 from ..version import DEFAULT_VERSION
 
 _STATES = {
@@ -19,6 +19,14 @@ _STATES = {
     "uninstalled": "use the reset playbook, which asks for confirm",
 }
 _units = values.listed(parse.matching(r"[A-Za-z0-9:_.@\\-]+\.[a-z]+", "a unit's name, such as iscsid.service"))
+
+
+def _control_node(use: Use, wanted: bool) -> None:
+    host = use.reading.host.name
+    if wanted and not use.reading.is_server:
+        use.error("is true, but the groups make the host an agent: move it to kube_control_plane, or unset this.")
+    elif not wanted and use.reading.is_server:
+        use.warn(f"is false on {host}, which is a server all the same: by its groups, or because no other host is.")
 
 
 def _state(use: Use, state: str) -> None:
@@ -84,7 +92,12 @@ def _command(value: Any) -> str:
 
 
 VARIABLES = (
-    switch("k3s_control_node", "Makes a host a server, where the inventory has none of kubespray's groups."),
+    Variable(
+        "k3s_control_node",
+        parse.boolean,
+        _control_node,
+        "Makes a host a server, where the inventory has none of kubespray's groups.",
+    ),
     Variable(
         "k3s_state",
         parse.choice("installed", "started", *_STATES),
