@@ -47,6 +47,8 @@ def configure(config: Config, node: host.Node, shared: Settings) -> "Flannel | N
     interface = host.interface(config["flannel-iface"])
     external = node.external_ips if shared["flannel-external-ip"] else []
     cni_file = config.data_dir / "agent/etc/cni/net.d/10-flannel.conflist"
+    if not SUBNET_FILE.exists():  # after a reboot, pods wait for the network
+        cni_file.unlink(missing_ok=True)
     return Flannel(node.name, network, backend, interface, [*external, str(interface.address.ip)][0], cni_file)
 
 

@@ -77,7 +77,7 @@ def retry(waiting: str, attempt: Callable[[], T], pause: float = 0.2) -> T:
         try:
             return attempt()
         except OSError as error:
-            if time.monotonic() >= next_log:
+            if time.monotonic() >= next_log and not _stopping.is_set():
                 log.info(f"{waiting}: {error}")
                 next_log = time.monotonic() + _LOG_SECONDS
         time.sleep(pause)

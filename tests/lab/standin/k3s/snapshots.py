@@ -15,7 +15,7 @@ class Snapshots:
 
     def perform(self, request: dict[str, Any]) -> dict[str, Any]:
         folder = Path(request["dir"] or self._folder)
-        present = sorted((file for file in folder.glob("*") if file.is_file()), key=lambda file: file.stat().st_mtime)
+        present = sorted(filter(Path.is_file, folder.glob("*")), key=lambda file: (file.stat().st_mtime, file.name))
         match request["operation"]:
             case "save":
                 return {"created": [self._create(folder, request["name"], request["compress"])]}

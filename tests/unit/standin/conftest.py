@@ -1,0 +1,17 @@
+import pytest
+import yaml
+
+from tests.lab.standin.k3s import config, options
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Reads options as `k3s <command>` would, with the data folder and config.yaml under tmp_path."""
+
+    def read(content, command="server", arguments=(), environment=()):
+        path = tmp_path / "config.yaml"
+        path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+        variables = {"K3S_CONFIG_FILE": str(path), "K3S_DATA_DIR": str(tmp_path), **dict(environment)}
+        return config.load(command, getattr(options, command.upper()), list(arguments), variables)
+
+    return read

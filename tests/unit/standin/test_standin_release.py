@@ -1,0 +1,39 @@
+import io
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.lab.standin import assets, build
+
+
+@pytest.fixture
+def k3s(tmp_path):
+    (tmp_path / "k3s").write_bytes(assets.zipapp())
+    return lambda *words: subprocess.run(
+        [sys.executable, "-I", tmp_path / "k3s", *words], capture_output=True, text=True
+    )
+
+
+def test_the_version_has_the_shape_of_k3s_and_owns_up(k3s):
+    first, second = k3s("--version").stdout.splitlines()
+    assert re.fullmatch(r"k3s version v1\.34\.3\+k3s1 \([0-9a-f]{8}\)", first)
+    assert "stand-in" in second
+
+
+def test_a_missing_command_fails_loudly(k3s):
+    result = k3s("secrets-encrypt", "status")
+    assert (result.returncode, "does not implement" in result.stderr) == (1, True)
+
+
+def test_the_program_knows_nothing_of_the_collection():
+    archive = zipfile.ZipFile(io.BytesIO(assets.zipapp()))
+    assert [name for name in archive.namelist() if re.search(rb"ansible|slipway", archive.read(name))] == []
+
+
+def test_a_missing_micromamba_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SystemExit, match="micromamba is not on PATH"):
+        build.kubectl(tmp_path)
