@@ -9,7 +9,7 @@ from .api import NODES, Api, Object
 from .view import CORDONED
 
 
-def drain(api: Api, name: str, seconds: int, for_good: bool) -> None:
+def drain(api: Api, name: str, seconds: int, for_good: bool, grace_period: int | None) -> None:
     """A pod with no controller would be lost, so it stays unless the node goes: it survives a restart of k3s."""
     node = api.get(f"{NODES}/{name}")
     if node is None:
@@ -19,7 +19,7 @@ def drain(api: Api, name: str, seconds: int, for_good: bool) -> None:
 
     def obstacles() -> str:
         pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
-        return "; ".join(_evict(api, pod) for pod in pods if _must_move(pod, for_good))
+        return "; ".join(_evict(api, pod, grace_period) for pod in pods if _must_move(pod, for_good))
 
     try:
         wait_until(f"{name} to drain", obstacles, seconds, interval=1)
@@ -44,11 +44,12 @@ def _must_move(pod: Object, for_good: bool) -> bool:
     return for_good or bool(owners)
 
 
-def _evict(api: Api, pod: Object) -> str:
+def _evict(api: Api, pod: Object, grace_period: int | None) -> str:
     """Ask for the eviction, and say what the pod is waiting for."""
     namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
     if "deletionTimestamp" not in pod["metadata"]:
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, "namespace": namespace}}
+        eviction["deleteOptions"] = {"gracePeriodSeconds": grace_period}
         status, text = api.exchange("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
         if status not in (200, 201, 404):
             return f"{namespace}/{name} cannot be evicted ({_refusal(text)})"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,13 @@ def list_nodes(api: Api) -> dict[str, dict[str, Any]]:
     return {node["metadata"]["name"]: summarise(node) for node in api.items(NODES)}
 
 
-def await_nodes(api: Api, names: Sequence[str], seconds: int, need_ready: bool, version: str | None = None) -> None:
-    """Until each node is registered, on the version, and, if it runs etcd, healthy and voting."""
+def await_nodes(api: Api, names: Sequence[str], seconds: int, need_ready: bool, versions: Mapping[str, str]) -> None:
+    """Until each node is registered, on its version, and, if it runs etcd, healthy and voting."""
 
     def obstacle(name: str, node: dict[str, Any] | None) -> str | None:
         if node is None:
             return f"{name} has not registered"
-        if version and node["version"] != version:
+        if node["version"] != versions.get(name, node["version"]):
             return f"{name} still reports {node['version']}"
         if need_ready and not node["ready"]:
             return f"{name} is not Ready ({node['reason']})"

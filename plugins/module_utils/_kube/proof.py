@@ -43,13 +43,12 @@ class Proof:
     backend: str
     udp_port: int | None
     domain: str | None  # None when the cluster has no DNS
-    services: bool  # False when nothing implements Services
     image: str | None
     timeout: int
 
 
 def prove(api: Api, proof: Proof) -> dict[str, int]:
-    await_nodes(api, proof.nodes, proof.timeout, need_ready=True)
+    await_nodes(api, proof.nodes, proof.timeout, need_ready=True, versions={})
     ends = {node["metadata"]["name"]: _end(node) for node in api.items(NODES)}
     with proof_pods(api, proof.nodes, proof.image or bundled_busybox(api), proof.timeout) as fixture:
         started = time.monotonic()
@@ -79,7 +78,7 @@ def _check_from(node: str, fixture: Fixture, proof: Proof, ends: dict[str, End])
     name = f"{fixture.service_name}.kube-system.svc.{proof.domain}"
     commands = [
         *(["peer", peer, fixture.pods[peer]["status"]["podIP"]] for peer in peers),
-        *([["check", "service", "-", "fetch", fixture.service_address]] if proof.services else []),
+        ["check", "service", "-", "fetch", fixture.service_address],
         *([["check", "dns", "-", "resolve", name, fixture.service_address]] if proof.domain else []),
     ]
     script = "\n".join([f"port={PORT}", SCRIPT, *map(shlex.join, commands), "wait"])
@@ -96,7 +95,7 @@ def _check_from(node: str, fixture: Fixture, proof: Proof, ends: dict[str, End])
         for peer, failed in failures.items()
         if failed
     ]
-    if proof.services and ("service", "-") not in passed:
+    if ("service", "-") not in passed:
         return pairs, [f"A Service does not answer a pod on {node}. Likely cause: kube-proxy, or a host firewall."]
     if proof.domain and ("dns", "-") not in passed:
         return pairs, [f"A pod on {node} cannot resolve {name}. Likely cause: CoreDNS in kube-system is not running."]

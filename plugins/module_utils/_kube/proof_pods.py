@@ -86,7 +86,7 @@ def _pods(api: Api, run: str) -> list[Object]:
 
 def _obstacle(pod: Object) -> str | None:
     status = pod.get("status", {})
-    state = next(iter(status.get("containerStatuses", ())), {}).get("state", {})
+    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
     if "running" in state and status.get("podIP"):
         return None
     detail = state.get("waiting") or state.get("terminated") or status

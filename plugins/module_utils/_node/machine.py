@@ -35,7 +35,7 @@ def describe_machine(data_dir: Path) -> dict[str, Any]:
         "cgroup_controllers": _v1_controllers() if controllers is None else controllers.split(),
         "time": time.time(),
         "interfaces": {link["ifname"]: _addresses(link) for link in _ip("address") if "ifname" in link},
-        "default_interface": default_route.get("dev") or next(iter(default_route.get("nexthops", ())), {}).get("dev"),
+        "default_interface": default_route.get("dev") or default_route.get("nexthops", [{}])[0].get("dev"),
         "listening_ports": _listening_ports(),
         "package_manager": package_manager(),
         "programs": [name for name in ("curl", "keepalived") if which(name)],

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import shutil
+import time
 from collections.abc import Callable
+from http.client import HTTPException
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +15,7 @@ from .system import Failure, attempt, replacing, sha256
 
 STAGED = STATE / "staged"
 LONGEST_CHECKSUM_FILE = 2**16
+RETRY_PAUSES = (1, 4)
 
 Opener = Callable[[str], IO[bytes]]
 
@@ -49,6 +52,17 @@ def stage(name: str, expected: str, open_source: Callable[[], IO[bytes]]) -> Non
                 f"{name} has the checksum {actual}, but the release lists {expected}. Nothing was installed. "
                 "Fetch the file and its checksum file again."
             )
+
+
+def with_retries(download: Callable[[], None]) -> None:
+    for pause in RETRY_PAUSES:
+        try:
+            return download()
+        except (OSError, HTTPException) as error:
+            if getattr(error, "code", None) in (401, 403, 404):
+                raise
+            time.sleep(pause)
+    return download()
 
 
 def check_version(name: str, binary: Path, version: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -11,7 +11,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils._node.system import Failure
-from .._problems import Refused
+from .._problems import Refused, bulleted
 from .store import RunStore
 from .values import plain
 
@@ -52,10 +52,20 @@ class Action(ActionBase):
         for message in messages:
             Display().warning(message)
 
+    def warn_in_one_block(self, messages: Sequence[str]) -> None:
+        self.warn([bulleted("About the settings", messages)] if len(messages) > 1 else messages)
+
     def call(self, module: str, **arguments: Any) -> Result:
         """Run one of our modules on the host. Its arguments may hold secrets, so they are left out of the result."""
         result: Result = self._execute_module(f"slipway.k3s.{module}", arguments, task_vars=self.task_vars)
         result.pop("invocation", None)
+        return result
+
+    def require(self, module: str, **arguments: Any) -> Result:
+        """As call(), but a failure ends the task."""
+        result = self.call(module, **arguments)
+        if result.get("failed"):
+            raise Refused(failure_text(result))
         return result
 
     def _arguments(self) -> dict[str, Any]:
@@ -66,3 +76,7 @@ class Action(ActionBase):
         if checked.error_messages:
             raise Refused("; ".join(checked.error_messages))
         return dict(checked.validated_parameters)
+
+
+def failure_text(result: Result) -> str:
+    return " ".join(str(result[key]).strip() for key in ("msg", "module_stderr") if result.get(key))[-8000:]

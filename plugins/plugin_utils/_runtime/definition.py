@@ -43,7 +43,7 @@ def load_definition(loader: DataLoader, path: str) -> Definition:
     variables = {**get_vars_from_path(loader, str(folder), [Group("all")], "task"), **load_extra_vars(loader)}
     templar = Templar(loader, {**variables, "inventory_dir": str(folder)})
     problems = Problems()
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in loader.load_from_file(path, cache="none", trusted_as_template=True).items():
         try:
             values |= {} if key in INVENTORY_OPTIONS else {str(key): rendered(templar, value)}

@@ -16,23 +16,23 @@ from .action import Action, Result
 GOAL_OPTIONS = ("state", "remove", "replace", "limit")
 
 
-class ProvisioningAction(Action):
-    def provision(self, provider: Provider, goal: Goal) -> Outcome:
-        return provision(provider, goal, check=self.check_mode, report=lambda line: self.say(f"  {line}"))
-
-    def result_of(self, outcome: Outcome) -> Result:
-        census = outcome.census
-        return {
-            "changed": outcome.changed,
-            "steps": [str(step) for step in outcome.plan.steps],
-            "notices": outcome.warnings,
-            "machines": [asdict(machine) for machine in census.machines],
-            "endpoint": census.endpoint and {**asdict(census.endpoint), "names": list(census.endpoint.names)},
-            **({"diff": {"prepared": str(outcome.plan)}} if self._task.diff and outcome.changed else {}),
-        }
+def provision_for(action: Action, provider: Provider, goal: Goal) -> Outcome:
+    return provision(provider, goal, check=action.check_mode, report=lambda line: action.say(f"  {line}"))
 
 
-class ProviderAction(ProvisioningAction):
+def result_of(action: Action, outcome: Outcome) -> Result:
+    census = outcome.census
+    return {
+        "changed": outcome.changed,
+        "steps": [str(step) for step in outcome.plan.steps],
+        "notices": outcome.warnings,
+        "machines": [asdict(machine) for machine in census.machines],
+        "endpoint": census.endpoint and {**asdict(census.endpoint), "names": list(census.endpoint.names)},
+        **({"diff": {"prepared": str(outcome.plan)}} if action._task.diff and outcome.changed else {}),
+    }
+
+
+class ProviderAction(Action):
     """The whole of `local_cluster`, `openstack_cluster` and `azure_cluster`."""
 
     provider: ClassVar[str]
@@ -44,9 +44,9 @@ class ProviderAction(ProvisioningAction):
         self._compute_environment_string(environment)
         os.environ.update({name: str(value) for name, value in environment.items()})  # this process is the task's own
         values = {key: value for key, value in arguments.items() if key not in GOAL_OPTIONS}
-        outcome = self.provision(open_provider(self.provider, values), goal)
+        outcome = provision_for(self, open_provider(self.provider, values), goal)
         self.warn(outcome.warnings)
-        return self.result_of(outcome)
+        return result_of(self, outcome)
 
 
 def _read_goal(arguments: dict[str, Any]) -> Goal:

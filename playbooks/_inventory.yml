@@ -1,0 +1,8 @@
+---
+# localhost is in the pattern so that the check also runs when the inventory came out empty.
+- name: Check the inventory
+  hosts: all,localhost
+  gather_facts: false
+  any_errors_fatal: true
+  roles:
+    - slipway.k3s.inventory

@@ -1,0 +1,12 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: _inventory.yml
+
+- name: Validate the settings and render each node's files
+  hosts: slipway_nodes
+  gather_facts: false
+  tasks:
+    - name: Render
+      ansible.builtin.import_role:
+        name: slipway.k3s.cluster
+        tasks_from: render

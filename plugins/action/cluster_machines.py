@@ -1,0 +1,29 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..plugin_utils._planner.situation import Request, require_confirmation
+from ..plugin_utils._problems import Refused
+from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.machines import destroy_machines, provide_machines
+
+
+class ActionModule(Action):
+    arguments: ClassVar = {
+        "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+        "confirm": {"type": "str"},
+    }
+
+    def perform(self, arguments: dict[str, Any]) -> Result:
+        if arguments["state"] == "present":
+            return provide_machines(self)
+        if "cluster_file" not in self.task_vars:
+            raise Refused("This inventory has no cluster.yml, so its machines are not ours to delete: use reset.")
+        if "ansible_limit" in self.task_vars:
+            raise Refused("A cluster is destroyed whole. To remove one node, use its pool's `without` and site.yml.")
+        name = str(self.task_vars["cluster_id"])
+        deed = f"delete every machine, disk and network of {name}"
+        require_confirmation(deed, name, Request(arguments["confirm"], self.check_mode))
+        return destroy_machines(self, str(self.task_vars["cluster_file"]))

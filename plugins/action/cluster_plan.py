@@ -1,0 +1,49 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from ..plugin_utils._planner.steps import Plan
+from ..plugin_utils._planner.verbs import PLANNERS
+from ..plugin_utils._problems import Problems
+from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
+
+
+class ActionModule(Action):
+    arguments: ClassVar = {"verb": {"type": "str", "choices": list(PLANNERS), "required": True}}
+
+    def perform(self, arguments: dict[str, Any]) -> Result:
+        problems = Problems()
+        situation = load_situation(self.store, self.store.get(Survey))
+        plan = PLANNERS[arguments["verb"]](situation, problems)
+        self.warn(problems.warnings)
+        self._keep(plan)
+        if self._task.diff and plan.steps:
+            self.say("\n".join(f"  {number}. {step.title}" for number, step in enumerate(plan.steps, 1)))
+        return {
+            "steps": [self._for_the_role(plan, index) for index in range(len(plan.steps))],
+            "control": plan.control and plan.control.name,
+            "again": plan.again and not self.check_mode,
+        }
+
+    def _keep(self, plan: Plan) -> None:
+        self.store.put(plan.blueprint)
+        for host in plan.situation.hosts.values() if plan.steps else ():
+            self.store.put(replace(host, sighting=None), host.name)
+        for index, step in enumerate(plan.steps):
+            self.store.put(step, str(index))
+        progress = Progress.load(self.store)
+        progress.has_changed |= plan.again
+        progress.cold_started |= plan.again and plan.situation.view is None
+        progress.left_undone = plan.left_undone
+        self.store.put(progress)
+
+    def _for_the_role(self, plan: Plan, index: int) -> dict[str, Any]:
+        """A step for the controller, or for a server outside the limit, is run by the play's first host."""
+        step = plan.steps[index]
+        in_play = [name for name in step.hosts if plan.situation.hosts[name].in_play]
+        outsider = step.hosts[0] if step.hosts and not in_play and not self.check_mode else None
+        return {"index": index, "title": step.title, "hosts": in_play or [self.host], "delegate": outsider}

@@ -1,0 +1,59 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..plugin_utils._artifacts import Artifacts, write_private
+from ..plugin_utils._kubeconfig import kubeconfigs
+from ..plugin_utils._planner.situation import Situation
+from ..plugin_utils._problems import Refused, bulleted
+from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
+
+
+class ActionModule(Action):
+    arguments: ClassVar = {"verb": {"type": "str", "required": True}}
+
+    def perform(self, arguments: dict[str, Any]) -> Result:
+        survey, progress, verb = self.store.get(Survey), Progress.load(self.store), arguments["verb"]
+        situation, artifacts = load_situation(self.store, survey), survey.artifacts
+        if verb == "reset":
+            if not (self.check_mode or situation.is_limited):
+                artifacts.kubeconfig.unlink(missing_ok=True)
+            return {}
+        changed = verb != "verify" and self._save_kubeconfig(situation, artifacts)
+        progress.is_proven = verb == "site" or progress.proof is not None
+        self.store.put(progress)
+        if situation.view and not self.check_mode:
+            self.say(_summary(situation, progress, artifacts.kubeconfig))
+        if progress.left_undone:
+            raise Refused(bulleted("The rest is done, but", progress.left_undone))
+        return {"changed": changed, "kubeconfig": str(artifacts.kubeconfig)}
+
+    def _save_kubeconfig(self, situation: Situation, artifacts: Artifacts) -> bool:
+        valid = kubeconfigs(situation)
+        if not valid or (artifacts.kubeconfig.exists() and artifacts.kubeconfig.read_text() in valid):
+            return False
+        if not self.check_mode:
+            artifacts.prepare()
+            write_private(artifacts.kubeconfig, valid[0].encode())
+        return True
+
+
+def _summary(situation: Situation, progress: Progress, kubeconfig: Path) -> str:
+    nodes = list(situation.view.nodes.values()) if situation.view else []
+    roles = Counter("server" if node.runs_api or node.runs_etcd else "agent" for node in nodes)
+    size = " and ".join(
+        f"{roles[role]} {role}{'s' * (roles[role] != 1)}" for role in ("server", "agent") if roles[role]
+    )
+    versions = ", ".join(sorted({str(node.version) for node in nodes}))
+    lines = [
+        f"Cluster {situation.settings.cluster_id}: {size} on {versions}, {sum(node.ready for node in nodes)} Ready."
+    ]
+    lines += [f"Proof passed: {progress.proof}."] if progress.proof else []
+    lines.append(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}")
+    return "\n".join(f"  {line}" for line in lines)

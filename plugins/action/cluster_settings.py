@@ -1,0 +1,77 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..plugin_utils import _input as parse
+from ..plugin_utils._facts import Sighting
+from ..plugin_utils._holder import name_this_run
+from ..plugin_utils._inventory.hosts import EVERY_NODE
+from ..plugin_utils._planner.situation import Host, Request
+from ..plugin_utils._problems import Problems, Refused
+from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.survey import Progress, Survey
+from ..plugin_utils._runtime.variables import inventory_hosts, optional
+from ..plugin_utils._settings.model import HostVariables
+from ..plugin_utils._settings.resolve import resolve, roles_of
+
+STATES = ("running", "planned", "stopped", "building", "failed", "surplus")
+
+
+class ActionModule(Action):
+    arguments: ClassVar = {"confirm": {"type": "str"}, "replace": {"type": "list", "elements": "str", "default": []}}
+
+    def perform(self, arguments: dict[str, Any]) -> Result:
+        problems = Problems()
+        everyone = inventory_hosts(self)
+        roles = roles_of(everyone)
+        members = [host for host in everyone if host.name in roles or {EVERY_NODE, "k8s_cluster"} & set(host.groups)]
+        settings = resolve(members, problems)
+        in_play = set(self.task_vars["ansible_play_hosts_all"])
+        hosts = {
+            host.name: Host(
+                settings.nodes[host.name],
+                _state(host, problems),
+                None,
+                host.name in in_play,
+                optional(host, "public_ip"),
+            )
+            for host in members
+            if host.name in settings.nodes
+        }
+        if not any(host.node.runs_api and not host.is_surplus for host in hosts.values()) and not problems.errors:
+            problems.error("No server is left in the inventory. To take the cluster down, use reset or destroy.")
+        self.warn_in_one_block(problems.warnings)
+        problems.refuse_if_any("The settings are not valid, and nothing was changed")
+        if len(self.task_vars["ansible_play_batch"]) < len(self.task_vars["ansible_play_hosts"]):
+            raise Refused("Leave `serial` out of this play: the role restarts nodes in a safe order by itself.")
+
+        cluster_file = self.task_vars.get("cluster_file")
+        groups = self.task_vars["groups"]
+        replace = [
+            str(host) for name in arguments["replace"] if name for host in groups.get(name.strip(), [name.strip()])
+        ]
+        request = Request(arguments["confirm"], self.check_mode, replace, has_provider=cluster_file is not None)
+        folder = Path(cluster_file).parent if cluster_file else Path(optional(members[0], "inventory_dir", "."))
+        self._keep(Survey(settings, hosts, request, Path(str(folder)).absolute(), cluster_file and str(cluster_file)))
+        return {"servers_outside_limit": [h.name for h in hosts.values() if h.node.is_server and not h.in_play]}
+
+    def _keep(self, survey: Survey) -> None:
+        self.store.put(survey)
+        for host in survey.hosts.values():
+            self.store.put(host, host.name)
+            self.store.drop(Sighting, host.name)
+        progress = Progress.load(self.store)
+        progress.holder = progress.holder or name_this_run(os.getppid())
+        self.store.put(progress)
+
+
+def _state(host: HostVariables, problems: Problems) -> str:
+    try:
+        return parse.choice(*STATES)(optional(host, "node_state", "running"))
+    except ValueError as error:
+        problems.error(f"node_state is not valid: {error}", host.name)
+        return "running"

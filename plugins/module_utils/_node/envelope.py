@@ -1,0 +1,25 @@
+"""Keeps a module's reply out of logs. At -vvv Ansible prints whatever a module writes, before anything can mask it.
+
+SSH protects the transport. The key is random, used once, and travels in the module's masked arguments.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import zlib
+from typing import Any
+
+
+def seal(value: Any, key: str) -> str:
+    return base64.b64encode(_mask(zlib.compress(json.dumps(value).encode(), 1), key)).decode()
+
+
+def unseal(text: str, key: str) -> Any:
+    return json.loads(zlib.decompress(_mask(base64.b64decode(text), key)))
+
+
+def _mask(data: bytes, key: str) -> bytes:
+    stream = hashlib.shake_256(key.encode()).digest(len(data))
+    return (int.from_bytes(data, "big") ^ int.from_bytes(stream, "big")).to_bytes(len(data), "big")

@@ -1,0 +1,37 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_settings
+short_description: Read and validate every node's settings
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - Reports all errors at once, and keeps the result for the tasks that follow. Run it once, not per host.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  confirm:
+    description: The cluster's name, which allows the run to remove nodes or data.
+    type: str
+  replace:
+    description: Nodes or groups whose machines are to be replaced.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Read and validate every node's settings
+  slipway.k3s.cluster_settings:
+    confirm: prod
+"""
+
+RETURN = r"""
+servers_outside_limit:
+  description: Servers that are not in the play, and so have to be probed by delegation.
+  type: list
+  returned: success
+  elements: str
+"""

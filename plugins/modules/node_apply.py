@@ -1,0 +1,157 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_apply
+short_description: Write a node's files as one set, and restart k3s
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - If k3s does not return by the deadline, the task fails with its journal.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  files:
+    description: Every file that the node should have. Those of an earlier call that are not listed are removed.
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      path:
+        description: Where it goes.
+        type: path
+        required: true
+      content:
+        description: Its text.
+        type: str
+        required: true
+      mode:
+        description: Its permissions, as a number.
+        type: int
+        required: true
+  assets:
+    description: Files that M(slipway.k3s.node_stage) verified.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      name:
+        description: Its name in the release.
+        type: str
+        required: true
+      path:
+        description: Where it goes.
+        type: path
+        required: true
+      mode:
+        description: Its permissions, as a number.
+        type: int
+        required: true
+  binary:
+    description: Where the k3s binary is.
+    type: path
+    default: /usr/local/bin/k3s
+  version:
+    description: The version of the assets.
+    type: str
+    required: true
+  restart:
+    description: Whether to start or restart k3s.
+    type: bool
+    default: false
+  roll_back:
+    description: Whether to put the old files back if k3s does not return.
+    type: bool
+    default: false
+  enabled:
+    description: Whether k3s starts at boot.
+    type: bool
+    default: true
+  kubelet_port:
+    description: The kubelet's health port, or V(0) not to wait for it.
+    type: int
+    default: 10248
+  timeout:
+    description: Seconds that k3s has to start.
+    type: int
+    default: 300
+  secrets:
+    description: Text to mask in the journal.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Write a node's files as one set, and restart k3s
+  slipway.k3s.node_apply:
+    files: '{{ node_files }}'
+    version: v1.36.5+k3s1
+    restart: true
+"""
+
+RETURN = r"""
+written:
+  description: The paths that changed.
+  type: list
+  returned: success
+  elements: str
+restarted:
+  description: Whether k3s was restarted.
+  type: bool
+  returned: success
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node.converge import Order, converge
+from ..module_utils._node.entry import finish
+
+OPTIONS = {
+    "files": {
+        "type": "list",
+        "elements": "dict",
+        "required": True,
+        "options": {
+            "path": {"type": "path", "required": True},
+            "content": {"type": "str", "required": True, "no_log": True},
+            "mode": {"type": "int", "required": True},
+        },
+    },
+    "assets": {
+        "type": "list",
+        "elements": "dict",
+        "default": [],
+        "options": {
+            "name": {"type": "str", "required": True},
+            "path": {"type": "path", "required": True},
+            "mode": {"type": "int", "required": True},
+        },
+    },
+    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    "version": {"type": "str", "required": True},
+    "restart": {"type": "bool", "default": False},
+    "roll_back": {"type": "bool", "default": False},
+    "enabled": {"type": "bool", "default": True},
+    "kubelet_port": {"type": "int", "default": 10248},
+    "timeout": {"type": "int", "default": 300},
+    "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},
+}
+
+
+def work(options: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in options.items() if name != "secrets"}
+    return converge(Order(**{**fields, "binary": Path(options["binary"])}))
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS)
+    finish(module, lambda: work(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_probe
+short_description: Report a node's machine, files and cluster
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - The report holds secrets, so it is returned masked with O(key).
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  binary:
+    description: Where the k3s binary is.
+    type: path
+    default: /usr/local/bin/k3s
+  data_dir:
+    description: The data directory of k3s.
+    type: path
+    default: /var/lib/rancher/k3s
+  paths:
+    description: Files to read, besides those that the collection wrote.
+    type: list
+    elements: path
+    default: []
+  key:
+    description: A random value, used once.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Report a node's machine, files and cluster
+  slipway.k3s.node_probe:
+    key: '{{ lookup(''ansible.builtin.password'', ''/dev/null'') }}'
+"""
+
+RETURN = r"""
+report:
+  description: The masked report.
+  type: str
+  returned: success
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node.entry import finish
+from ..module_utils._node.envelope import seal
+from ..module_utils._node.probe import probe
+
+OPTIONS = {
+    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+    "paths": {"type": "list", "elements": "path", "default": []},
+    "key": {"type": "str", "required": True, "no_log": True},
+}
+
+
+def work(options: dict[str, Any]) -> dict[str, Any]:
+    report = probe(Path(options["data_dir"]), Path(options["binary"]), options["paths"])
+    return {"changed": False, "report": seal(report, options["key"])}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    finish(module, lambda: work(module.params))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_reset
+short_description: Stop k3s for good, or remove it with its data
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - Disks that are mounted below the data directory are left alone.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  state:
+    description: V(stopped) stops and disables k3s. V(leaving) lets it run but not restart. V(absent) removes
+      it, with its pods, links, firewall rules and data.
+    type: str
+    choices:
+      - stopped
+      - leaving
+      - absent
+    required: true
+  binary:
+    description: Where the k3s binary is.
+    type: path
+    default: /usr/local/bin/k3s
+  data_dir:
+    description: The data directory of k3s.
+    type: path
+    default: /var/lib/rancher/k3s
+"""
+
+EXAMPLES = r"""
+- name: Stop k3s for good, or remove it with its data
+  slipway.k3s.node_reset:
+    state: absent
+"""
+
+RETURN = r"""
+#
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node.entry import finish
+from ..module_utils._node.teardown import stop_for_good, traces, wipe
+
+OPTIONS = {
+    "state": {"type": "str", "choices": ["stopped", "leaving", "absent"], "required": True},
+    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+}
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    state, data_dir, binary = module.params["state"], Path(module.params["data_dir"]), Path(module.params["binary"])
+    is_installed = bool(traces(data_dir, binary))
+    if is_installed and not module.check_mode:
+        if state == "absent":
+            wipe(data_dir, binary)
+        else:
+            stop_for_good(at_once=state == "stopped")
+    return {"changed": is_installed}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    finish(module, lambda: work(module))
+
+
+if __name__ == "__main__":
+    main()

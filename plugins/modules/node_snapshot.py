@@ -1,0 +1,73 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_snapshot
+short_description: Take a snapshot of embedded etcd or SQLite
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - It stays on the server, in C(server/db/snapshots) under the data directory.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  name:
+    description: How the snapshot's name starts.
+    type: str
+    required: true
+  api_url:
+    description: Where this server listens.
+    type: str
+    default: https://127.0.0.1:6443
+  binary:
+    description: Where the k3s binary is.
+    type: path
+    default: /usr/local/bin/k3s
+  data_dir:
+    description: The data directory of k3s.
+    type: path
+    default: /var/lib/rancher/k3s
+"""
+
+EXAMPLES = r"""
+- name: Take a snapshot of embedded etcd or SQLite
+  slipway.k3s.node_snapshot:
+    name: before-maintenance
+"""
+
+RETURN = r"""
+path:
+  description: The snapshot's path.
+  type: str
+  returned: success
+"""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._node.entry import finish
+from ..module_utils._node.snapshot import take_snapshot
+
+OPTIONS = {
+    "name": {"type": "str", "required": True},
+    "api_url": {"type": "str", "default": "https://127.0.0.1:6443"},
+    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+}
+
+
+def work(options: dict[str, Any]) -> dict[str, Any]:
+    path = take_snapshot(options["binary"], Path(options["data_dir"]), options["api_url"], options["name"])
+    return {"changed": True, "path": str(path)}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS)
+    finish(module, lambda: work(module.params))
+
+
+if __name__ == "__main__":
+    main()

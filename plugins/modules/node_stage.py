@@ -1,0 +1,139 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_stage
+short_description: Bring release files to a node and verify them
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - Nothing is installed until M(slipway.k3s.node_apply) runs.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  assets:
+    description: The files.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      name:
+        description: Its name in the release.
+        type: str
+        required: true
+      source:
+        description: A URL, or a path on the node.
+        type: str
+        required: true
+      sha256:
+        description: Its checksum.
+        type: str
+      checksums:
+        description: The URL of a file that lists its checksum.
+        type: str
+      is_binary:
+        description: Whether it is k3s itself, whose version is checked.
+        type: bool
+        default: false
+  binary:
+    description: Where the k3s binary is.
+    type: path
+    default: /usr/local/bin/k3s
+  version:
+    description: The version that the binary has to report.
+    type: str
+    required: true
+  packages:
+    description: Distribution packages to install.
+    type: list
+    elements: str
+    default: []
+  environment:
+    description: Variables for the downloads, such as proxies.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Bring release files to a node and verify them
+  slipway.k3s.node_stage:
+    version: v1.36.5+k3s1
+    packages:
+      - keepalived
+"""
+
+RETURN = r"""
+#
+"""
+
+import os
+from functools import partial
+from http.client import HTTPException
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.urls import open_url
+
+from ..module_utils._node.entry import finish
+from ..module_utils._node.packages import install_packages
+from ..module_utils._node.release import check_version, fetch_checksum, stage, with_retries
+from ..module_utils._node.system import Failure
+
+OPTIONS = {
+    "assets": {
+        "type": "list",
+        "elements": "dict",
+        "default": [],
+        "options": {
+            "name": {"type": "str", "required": True},
+            "source": {"type": "str", "required": True, "no_log": True},
+            "sha256": {"type": "str"},
+            "checksums": {"type": "str", "no_log": True},
+            "is_binary": {"type": "bool", "default": False},
+        },
+    },
+    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    "version": {"type": "str", "required": True},
+    "packages": {"type": "list", "elements": "str", "default": []},
+    "environment": {"type": "list", "elements": "str", "default": [], "no_log": True},
+}
+
+
+def open_source(source: str) -> IO[bytes]:
+    stream: IO[bytes] = open(source, "rb") if source.startswith("/") else open_url(source, timeout=60)  # noqa: SIM115
+    return stream
+
+
+def fetch(asset: dict[str, Any]) -> None:
+    expected = asset["sha256"] or fetch_checksum(asset["checksums"], asset["name"], open_source)
+    stage(asset["name"], expected, partial(open_source, asset["source"]))
+
+
+def work(options: dict[str, Any]) -> dict[str, Any]:
+    for setting in options["environment"]:
+        name, _, value = setting.partition("=")
+        os.environ.update({name: value, name.lower(): value})
+    for asset in options["assets"]:
+        try:
+            with_retries(partial(fetch, asset))
+        except (OSError, HTTPException) as error:
+            origin = urlsplit(asset["source"]).hostname or "the controller"
+            raise Failure(f"{asset['name']} of {options['version']} cannot be fetched from {origin}: {error}") from None
+        if asset["is_binary"]:
+            check_version(asset["name"], Path(options["binary"]), options["version"])
+    if options["packages"]:
+        install_packages(options["packages"])
+    return {"changed": True}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS)
+    finish(module, lambda: work(module.params))
+
+
+if __name__ == "__main__":
+    main()

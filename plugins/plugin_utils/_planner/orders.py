@@ -1,0 +1,90 @@
+"""What has to happen on one node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._render.blueprint import Blueprint, Credentials, Join
+from .._render.changes import file_changes
+from .._settings.version import Version
+from .assets import Asset, missing_assets
+from .situation import Host, Situation
+from .versions import is_minor_move
+
+
+@dataclass(frozen=True)
+class Order:
+    version: Version
+    join: Join
+    assets: Sequence[Asset] = ()
+    packages: Sequence[str] = ()
+    write: bool = True  # something on the node differs
+    restart: bool = False
+    roll_back: bool = False  # if k3s does not return
+    upgrade: bool = False
+
+    @property
+    def is_needed(self) -> bool:
+        return self.write or self.restart
+
+    @property
+    def needs_staging(self) -> bool:
+        return bool(self.assets or self.packages)
+
+
+def make_blueprint(situation: Situation, credentials: Credentials) -> Blueprint:
+    # A leaving server stays a peer while it runs: left out, it would claim the virtual IP for itself.
+    addresses = (situation.address_of(host) for host in situation.servers if host.node.runs_api)
+    return Blueprint(situation.settings, credentials, tuple(filter(None, addresses)))
+
+
+def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: Version, join: Join) -> Order:
+    node, facts = host.node, host.facts
+    changes = file_changes(blueprint.files(node, facts, version, join), facts)
+    assets = missing_assets(node, facts, version)
+    holds_vip = blueprint.holds_virtual_ip(node)
+    programs = ("keepalived", "curl") if holds_vip and facts.machine else ()
+    packages = [name for name in programs if facts.machine and name not in facts.machine.programs]
+    is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
+    restart = (
+        not facts.is_running
+        or facts.restart_pending
+        or is_unlisted
+        or any(asset.is_binary for asset in assets)
+        or any(change.restarts for change in changes)
+    )
+    is_drifted = facts.is_enabled != node.unit.enabled or (holds_vip and not facts.vip_is_running)
+    # A newer minor may have rewritten the datastore, and neither can a move from SQLite to etcd be taken back.
+    is_one_way = is_minor_move(facts.version, version) or (facts.datastore == "sqlite" and bool(join))
+    running = node_view.version if (node_view := situation.node_of(host)) else None
+    return Order(
+        version=version,
+        join=join,
+        assets=assets,
+        packages=packages,
+        write=bool(changes or assets or packages or is_drifted),
+        restart=restart,
+        roll_back=host.is_member
+        and facts.is_running
+        and not (node.is_server and (is_one_way or facts.restart_pending)),
+        upgrade=host.is_member and restart and (facts.version != version or running not in (None, str(version))),
+    )
+
+
+def join_for(situation: Situation, host: Host, servers: Sequence[Host]) -> Join:
+    """Point at one of `servers`, and keep pointing there, so that no node changes when another is added.
+
+    Only a lone etcd server keeps cluster-init: on any other it would found a second cluster after a lost disk.
+    """
+    if host.node.is_server and situation.datastore != "etcd":
+        return {}
+    others = [situation.url_of(server) for server in servers if server.name != host.name]
+    if not others:
+        return {"cluster-init": True}
+    current = host.facts.config.get("server")
+    return {"server": current if host.is_member and current in others else others[0]}
+
+
+def has_node_object(host: Host) -> bool:
+    return not host.node.config.get("disable-agent")

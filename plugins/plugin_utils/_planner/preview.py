@@ -1,0 +1,25 @@
+"""Each node's files as a first install would write them, with no node contacted and no secret shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._render.blueprint import Credentials
+from .._render.redact import PLACEHOLDER, Redactor
+from .._settings.export import secret_values
+from .orders import join_for, make_blueprint
+from .situation import Situation
+from .versions import wanted_version
+
+
+def preview_files(situation: Situation) -> Iterator[tuple[str, str]]:
+    """Yields `<host>/<path on the node>` and the content."""
+    blueprint = make_blueprint(situation, Credentials(PLACEHOLDER, PLACEHOLDER))
+    redact = Redactor(secret_values(situation.settings))
+    servers = [host for host in situation.declared if host.node.is_server]
+    founder = max(servers, key=lambda host: host.node.runs_etcd)
+    for host in situation.declared:
+        if host.in_play:
+            join = join_for(situation, host, [founder])
+            for file in blueprint.files(host.node, host.facts, wanted_version(situation, host), join):
+                yield f"{host.name}{file.path}", f"{PLACEHOLDER}\n" if file.secret else redact(file.content)

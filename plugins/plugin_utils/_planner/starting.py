@@ -1,0 +1,82 @@
+"""When no API answers: founding a cluster, or starting one that is stopped."""
+
+from __future__ import annotations
+
+from .._problems import Problems, Refused, bulleted, some
+from .orders import join_for, order_for
+from .situation import Host, Situation
+from .steps import Plan
+from .versions import is_minor_move, wanted_version
+
+_RECOVER = (
+    "Bring the missing servers back if they still have their data. If they are lost, recover from a survivor or a "
+    "backup with the restore playbook. If you have just added servers, start the cluster without them first"
+)
+
+
+def choose_founder(situation: Situation) -> Host:
+    """Only complete knowledge shows that there is no cluster yet."""
+    unknown = [host for host in situation.servers if not host.is_seen and host.state != "planned"]
+    if unknown:
+        heading = "No cluster was founded, because a server that does not answer may hold one already"
+        raise Refused(bulleted(heading, (f"{host.name}: {host.silence}" for host in unknown)))
+    if situation.is_limited:
+        raise Refused("A cluster is never founded under --limit. Run site.yml on the whole inventory.")
+    if joined := [host.name for host in situation.hosts.values() if host.is_member]:
+        raise Refused(
+            f"No server has any data, but {some(joined)} belonged to a cluster, so no new one was founded. "
+            "Bring the old one back with the restore playbook, or start afresh with reset."
+        )
+    servers = [host for host in situation.workable if host.node.is_server]
+    candidates = [host for host in servers if host.node.runs_etcd or situation.datastore != "etcd"]
+    if not candidates or not any(host.node.runs_api for host in servers):
+        raise Refused("No server exists to found the cluster on. Create the machines first, with site.yml.")
+    # One that a killed run had chosen may be starting at this moment.
+    return max(candidates, key=lambda host: bool(host.facts.config.get("cluster-init")))
+
+
+def cold_start(plan: Plan, problems: Problems) -> None:
+    """Members wait for quorum, so they start together. Other changes wait for the next round, when the API answers."""
+    situation = plan.situation
+    members = situation.members
+    stopped = [host for host in members if not host.facts.is_running]
+    # An etcd-only founder has no API of its own: its cluster answers once the first API server has joined.
+    if not any(host.node.runs_api for host in members) and not situation.silent_servers:
+        stopped += [host for host in situation.workable if host.node.runs_api][:1]
+    if not _has_quorum_on_disk(situation):
+        raise Refused(bulleted(f"etcd has lost its majority, and nothing was changed. {_RECOVER}", _states(situation)))
+    if not stopped or situation.request.cold_started:
+        raise Refused(bulleted(f"No server's API answers. {_RECOVER}", _states(situation)))
+    if outside := [host.name for host in stopped if not host.in_play]:
+        raise Refused(f"The cluster is stopped, and its servers start together: add {some(outside)} to --limit.")
+    orders = {}
+    for host in stopped:
+        version = wanted_version(situation, host)
+        if host.is_member and host.facts.version and is_minor_move(host.facts.version, version):
+            version = host.facts.version
+        is_lone = "server" not in host.facts.config and host.is_member and len(members) == 1
+        peers = [host] if is_lone else [*members, *(server for server in situation.servers if not server.is_member)]
+        with problems.catching(host.name):
+            orders[host.name] = order_for(situation, plan.blueprint, host, version, join_for(situation, host, peers))
+    plan.stage(orders)
+    plan.apply("Start", orders, if_it_fails=f"{_RECOVER}.")
+    plan.again = True
+
+
+def _has_quorum_on_disk(situation: Situation) -> bool:
+    holders = [host for host in situation.members if host.facts.datastore == "etcd"]
+    if not holders:
+        return situation.datastore != "etcd" or any(host.facts.datastore for host in situation.members)
+    if len(holders) == 1 and "server" not in holders[0].facts.config:
+        return True
+    expected = [host for host in situation.servers if host.node.runs_etcd and (host.is_member or not host.is_surplus)]
+    return 2 * len(holders) > len(expected)
+
+
+def _states(situation: Situation) -> list[str]:
+    def state(host: Host) -> str:
+        if not host.is_member:
+            return host.silence or "has no data"
+        return f"runs, but {host.facts.api_error or 'has no API'}" if host.facts.is_running else "has data, is stopped"
+
+    return [f"{host.name}: {state(host)}" for host in situation.servers]

@@ -1,0 +1,119 @@
+"""The steps that a plan is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._problems import some
+from .._render.blueprint import Blueprint
+from .._settings.network import VXLAN_PORT, WIREGUARD_PORT
+from .orders import Order, has_node_object
+from .situation import Host, Situation
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    title: str
+    hosts: tuple[str, ...]  # it runs on these side by side; on none, it runs on the controller
+    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    orders: Mapping[str, Order] = field(default_factory=dict)
+
+
+@dataclass
+class Plan:
+    situation: Situation
+    blueprint: Blueprint
+    control: Host | None = None  # the server through which the API is used at this point of the plan
+    steps: list[Step] = field(default_factory=list)
+    left_undone: list[str] = field(default_factory=list)  # the run does the rest, then fails with these
+    again: bool = False  # survey and plan once more afterwards
+
+    @property
+    def orders(self) -> dict[str, Order]:
+        """Each host's first order."""
+        return {name: order for step in reversed(self.steps) for name, order in step.orders.items()}
+
+    def add(self, kind: str, title: str, hosts: Sequence[Host] = (), **arguments: Any) -> None:
+        self.steps.append(Step(kind, title, tuple(host.name for host in hosts), arguments))
+
+    def stage(self, orders: Mapping[str, Order]) -> None:
+        """On all nodes before any is changed, so that a bad download changes none."""
+        if needy := {name: order for name, order in orders.items() if order.needs_staging}:
+            self.steps.append(Step("stage", "Fetch and verify k3s", tuple(needy), orders=needy))
+
+    def apply(self, verb: str, orders: Mapping[str, Order], if_it_fails: str = "") -> None:
+        if orders:
+            self.steps.append(Step("apply", f"{verb} {some(orders)}", tuple(orders), {"advice": if_it_fails}, orders))
+
+    def lock(self) -> None:
+        self._through_api("lock", "Take the cluster's lock")
+
+    def look_again(self, host: Host) -> None:
+        self.add("probe", f"Read the cluster's state from {host.name}", [host])
+
+    def spare(self, name: str) -> None:
+        self._control(f"Check that etcd can spare {name}", "spare", [name])
+
+    def drain(self, names: Sequence[str], for_good: bool = False) -> None:
+        if names:
+            operations = self.situation.settings.operations
+            self._control(
+                f"Drain {some(names)}",
+                "drain",
+                names,
+                for_good=for_good,
+                timeout=operations.drain_timeout,
+                grace_period=operations.drain_grace_period,
+            )
+
+    def forget(self, names: Sequence[str], title: str = "Remove") -> None:
+        if names:
+            self._control(f"{title} {some(names)}", "forget", names)
+
+    def await_nodes(self, hosts: Sequence[Host], orders: Mapping[str, Order], ready: bool = True) -> None:
+        listed = [host for host in hosts if has_node_object(host)]
+        if listed:
+            versions = {host.node.name: str(orders[host.name].version) for host in listed}
+            need_ready = ready and self.has_pod_network
+            self._control(f"Wait for {some(versions)}", "await", list(versions), versions=versions, ready=need_ready)
+
+    def label(self, hosts: Sequence[Host]) -> None:
+        wanted = {
+            host.node.name: {"labels": dict(host.node.labels), "taints": [str(taint) for taint in host.node.taints]}
+            for host in hosts
+        }
+        if wanted:
+            self._control(f"Set labels and taints on {some(wanted)}", "label", list(wanted), wanted=wanted)
+
+    def prove(self, hosts: Sequence[Host]) -> None:
+        settings = self.situation.settings
+        config = next(node.config for node in settings.servers if node.runs_api)
+        backend = settings.flannel.backend or "vxlan"
+        default_port = {"vxlan": VXLAN_PORT, "wireguard-native": WIREGUARD_PORT}.get(backend)
+        self._through_api(
+            "prove",
+            "Prove that pods, Services and DNS work",
+            nodes=[host.node.name for host in hosts if has_node_object(host)],
+            backend=backend,
+            udp_port=default_port and (settings.flannel.port or default_port),
+            domain=None if "coredns" in config.get("disable", ()) else settings.network.domain,
+            image=settings.operations.proof_image,
+            timeout=settings.operations.proof_timeout,
+        )
+
+    @property
+    def has_pod_network(self) -> bool:
+        """Without one, nodes stay NotReady until the user installs their own plugin."""
+        settings = self.situation.settings
+        return settings.flannel.backend != "none" or settings.calico is not None
+
+    def _control(self, title: str, operation: str, nodes: Sequence[str], **arguments: Any) -> None:
+        arguments.setdefault("timeout", self.situation.settings.operations.start_timeout)
+        self._through_api("control", title, operation=operation, nodes=list(nodes), **arguments)
+
+    def _through_api(self, kind: str, title: str, **arguments: Any) -> None:
+        assert self.control, "the plan uses the API before a server answers"
+        self.add(kind, title, [self.control], **arguments)

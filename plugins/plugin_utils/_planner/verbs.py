@@ -1,0 +1,51 @@
+"""The plan for each playbook."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._problems import Problems, Refused, bulleted, some
+from .credentials import settle_credentials
+from .leaving import retire
+from .orders import make_blueprint
+from .site import plan_site
+from .situation import Situation
+from .steps import Plan
+
+
+def empty_plan(situation: Situation) -> Plan:
+    return Plan(situation, make_blueprint(situation, settle_credentials(situation, Problems())))
+
+
+def plan_verify(situation: Situation, problems: Problems) -> Plan:
+    plan = empty_plan(situation)
+    plan.control = situation.require_control()
+    if missing := [host.name for host in situation.declared if host.in_play and host.state == "planned"]:
+        raise Refused(f"There is no machine for {some(missing)}: run site.yml.")
+    plan.prove([host for host in situation.declared if host.in_play])
+    return plan
+
+
+def plan_reset(situation: Situation, problems: Problems) -> Plan:
+    """Under --limit, the nodes first leave the cluster that stays."""
+    plan = empty_plan(situation)
+    hosts = [host for host in situation.hosts.values() if host.in_play and host.state != "planned"]
+    if silent := [f"{host.name}: {host.silence}" for host in hosts if host.silence]:
+        raise Refused(
+            bulleted("Nothing was reset, because not every host answers. Use --limit to leave some out", silent)
+        )
+    situation.require_confirmation("remove k3s and all its data from", [host.name for host in hosts])
+    if staying := [host for host in situation.answering if not host.in_play]:
+        plan.control = staying[0]
+        plan.lock()
+        retire(plan, [host for host in hosts if host.facts.ca_hash in (None, staying[0].facts.ca_hash)])
+    if hosts:
+        plan.add("wipe", f"Remove k3s from {some(host.name for host in hosts)}", hosts)
+    return plan
+
+
+PLANNERS: dict[str, Callable[[Situation, Problems], Plan]] = {
+    "site": plan_site,
+    "verify": plan_verify,
+    "reset": plan_reset,
+}

@@ -1,0 +1,160 @@
+"""The set of files that one node should have."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._facts import NodeFacts
+from .._settings.export import cluster_vars
+from .._settings.model import Flannel, NodeSettings, Settings
+from .._settings.version import Version
+from . import paths
+from .addresses import Attachment, attachment_of, https_url
+from .templates import MANAGED, render_template
+
+BASE_MODULES = ("overlay", "br_netfilter")
+WIREGUARD_KEEPALIVE = 25
+
+Join = Mapping[str, Any]  # `server` or `cluster-init`; empty without embedded etcd
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    content: str = field(repr=False)
+    mode: int = 0o644
+    restarts: bool = False  # k3s reads it only when it starts
+    secret: bool = False  # as a whole
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str = field(repr=False)  # both are bare passwords
+    agent_token: str = field(repr=False)
+    ca_hash: str | None = None  # unknown until the first server has started
+
+    def secure(self, user: str, password: str) -> str:
+        """With the CA's hash, a joining node trusts no other server."""
+        return f"K10{self.ca_hash}::{user}:{password}" if self.ca_hash else password
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    settings: Settings
+    credentials: Credentials
+    api_servers: tuple[str, ...] = ()  # addresses, for the servers that share a virtual IP
+
+    def files(self, node: NodeSettings, facts: NodeFacts, version: Version, join: Join) -> list[File]:
+        attachment = attachment_of(self.settings, node, facts)
+        config = self.config(node, attachment, join)
+        unit = render_template("k3s.service", role=node.role, binary=binary_path(node), unit=node.unit)
+        variables = cluster_vars(self.settings, replace(node, ip=attachment.addresses)) | {"kube_version": str(version)}
+        sysctls = {"net.ipv4.ip_forward": "1", **node.sysctls}
+        return [
+            File(paths.UNIT, unit, restarts=True),
+            File(paths.ENVIRONMENT, render_template("k3s.service.env", environment=node.environment), 0o600, True),
+            File(paths.CONFIG, render_template("config.yaml", config=config), 0o600, restarts=True),
+            File(paths.CLUSTER_VARS, render_template("cluster-vars.yml", variables=variables)),
+            File(paths.MODULES, render_template("modules.conf", modules=(*BASE_MODULES, *node.kernel_modules))),
+            File(paths.SYSCTLS, render_template("sysctl.conf", sysctls=sysctls)),
+            *self._tokens(node),
+            *([self._flannel()] if config.get("flannel-conf") == paths.FLANNEL else []),
+            *self._virtual_ip(node, facts, attachment),
+            *self._manifests(node, facts),
+            *(File(file.path, file.content, int(file.mode, 8), file.restarts, file.secret) for file in node.files),
+        ]
+
+    def config(self, node: NodeSettings, attachment: Attachment, join: Join) -> dict[str, Any]:
+        backend = self.settings.flannel.backend
+        found: dict[str, Any] = {"node-ip": list(attachment.addresses)}
+        if backend != "none":
+            found |= {"flannel-conf": paths.FLANNEL, "flannel-iface": attachment.interface}
+        if node.is_server:
+            found |= {
+                "agent-token-file": paths.AGENT_TOKEN,
+                "flannel-backend": None if backend == "routed" else backend,
+            }
+            if "node-external-ip" in node.config:
+                found["advertise-address"] = next(iter(attachment.addresses), None)
+        return {
+            **{key: value for key, value in found.items() if value},
+            **node.config,
+            "token-file": paths.TOKEN,
+            **join,
+        }
+
+    def holds_virtual_ip(self, node: NodeSettings) -> bool:
+        api = self.settings.api
+        return node.runs_api and api.virtual_ip is not None and api.virtual_ip_holder == "keepalived"
+
+    def _tokens(self, node: NodeSettings) -> Iterator[File]:
+        credentials = self.credentials
+        own = ("server", credentials.token) if node.is_server else ("node", credentials.agent_token)
+        yield File(paths.TOKEN, f"{credentials.secure(*own)}\n", 0o600, restarts=True, secret=True)
+        if node.is_server:
+            yield File(paths.AGENT_TOKEN, f"{credentials.agent_token}\n", 0o600, restarts=True, secret=True)
+
+    def _flannel(self) -> File:
+        subnets = {subnet.version: str(subnet) for subnet in self.settings.network.pod_subnets}
+        backend = _flannel_backend(self.settings.flannel)
+        content = render_template("flannel.json", ipv4=subnets.get(4), ipv6=subnets.get(6), backend=backend)
+        return File(paths.FLANNEL, content, restarts=True)
+
+    def _virtual_ip(self, node: NodeSettings, facts: NodeFacts, attachment: Attachment) -> Iterator[File]:
+        api = self.settings.api
+        if not self.holds_virtual_ip(node) or api.virtual_ip is None:
+            return
+        address = next(iter(attachment.addresses), "<address>")
+        interface = api.virtual_ip_interface or (facts.machine and facts.machine.interface_with(address))
+        content = render_template(
+            "keepalived.conf",
+            virtual_ip=api.virtual_ip,
+            router_id=int(ipaddress.ip_address(api.virtual_ip)) % 255 + 1,
+            interface=interface or "<interface>",
+            address=address,
+            peers=sorted(set(self.api_servers) - {address}),
+            tls=f"{node.data_dir}/server/tls",
+            api=https_url(node.config.get("bind-address", "127.0.0.1"), self.settings.network.api_port),
+        )
+        yield File(paths.KEEPALIVED, content)
+        yield File(paths.VIP_UNIT, render_template("k3s-vip.service"))
+
+    def _manifests(self, node: NodeSettings, facts: NodeFacts) -> Iterator[File]:
+        """k3s deletes what is taken out of a file, but nothing when the file goes: so a retired one is emptied."""
+        folder = f"{node.data_dir}/server/manifests/"
+        wanted = {f"{folder}{name}.yaml": text for name, text in self.settings.manifests.items() if node.is_server}
+        for path in facts.managed_files:
+            if path.startswith(folder) and path not in wanted:
+                # Taking the network plugin away would cut every pod off.
+                kept = facts.content(path) if path.startswith(f"{folder}slipway-calico") else None
+                wanted[path] = kept or f"# {MANAGED}\n"
+        return (File(path, text, 0o600, secret="Secret" in text) for path, text in wanted.items())
+
+
+def binary_path(node: NodeSettings) -> str:
+    return f"{node.release.bin_dir}/k3s"
+
+
+def password_of(token: str) -> str:
+    """The part by which tokens are compared."""
+    token = token.strip()
+    return token.split("::", 1)[1].split(":", 1)[-1] if token.startswith("K10") and "::" in token else token
+
+
+def _flannel_backend(flannel: Flannel) -> dict[str, Any]:
+    backend: dict[str, Any]
+    match flannel.backend:
+        case "host-gw":
+            backend = {"Type": "host-gw"}
+        case "routed":
+            backend = {"Type": "extension"}  # with no commands it adds no routes, and leaves them to the cloud
+        case "wireguard-native":
+            backend = {"Type": "wireguard", "PersistentKeepaliveInterval": WIREGUARD_KEEPALIVE, "MTU": flannel.mtu}
+            backend |= {"ListenPort": flannel.port, "ListenPortV6": flannel.port and flannel.port + 1}
+        case _:
+            backend = {"Type": "vxlan", "Port": flannel.port, "VNI": flannel.vni, "MTU": flannel.mtu}
+            backend["DirectRouting"] = flannel.direct_routing
+    return {key: value for key, value in backend.items() if value}

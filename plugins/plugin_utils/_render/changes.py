@@ -1,0 +1,51 @@
+"""Compares a node's files with the blueprint's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._facts import NodeFacts
+from . import paths
+from .blueprint import File, password_of
+from .config import QUIET_KEYS, parse_config
+
+# Files that k3s never reads, so that their going needs no restart.
+_BESIDE_K3S = (paths.KEEPALIVED, paths.VIP_UNIT)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: str | None = field(repr=False)
+    after: str | None = field(repr=False)
+    restarts: bool
+    secret: bool
+
+
+def file_changes(files: Sequence[File], facts: NodeFacts) -> list[FileChange]:
+    changes = []
+    for file in files:
+        before = facts.content(file.path)
+        if before != file.content or facts.files[file.path]["mode"] != file.mode:
+            restarts = file.restarts and _meaning(file.path, before) != _meaning(file.path, file.content)
+            changes.append(FileChange(file.path, before, file.content, restarts, file.secret))
+    wanted = {file.path for file in files}
+    for path in facts.managed_files:
+        if path not in wanted and path in facts.files:
+            changes.append(FileChange(path, facts.content(path), None, path not in _BESIDE_K3S, secret=True))
+    return changes
+
+
+def _meaning(path: str, content: str | None) -> Any:
+    """What a running k3s has taken from the file."""
+    if content is None:
+        return None
+    if path == paths.CONFIG:
+        return {key: value for key, value in parse_config(content).items() if key not in QUIET_KEYS}
+    if path in (paths.TOKEN, paths.AGENT_TOKEN):
+        return password_of(content)
+    if path in (paths.UNIT, paths.ENVIRONMENT):
+        return [line for line in content.splitlines() if line and not line.startswith("#")]
+    return content

@@ -1,0 +1,39 @@
+"""Reads config.yaml the way k3s does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from . import paths
+
+# Read only while joining, or kept true through the API: a change in these restarts nothing.
+QUIET_KEYS = frozenset({"server", "cluster-init", "node-label", "node-taint"})
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def parse_config(text: str | None) -> dict[str, Any]:
+    try:
+        parsed = yaml.load(text or "", _LOADER)
+    except yaml.YAMLError:
+        return {}
+    return {str(key): value for key, value in parsed.items()} if isinstance(parsed, dict) else {}
+
+
+def drop_ins(files: Mapping[str, Any]) -> list[str]:
+    return sorted(path for path in files if path.startswith(f"{paths.CONFIG}.d/"))
+
+
+def merged_config(files: Mapping[str, str]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for path in (paths.CONFIG, *drop_ins(files)):
+        for key, value in parse_config(files.get(path)).items():
+            name = key.removesuffix("+")
+            merged[name] = [*_as_list(merged[name]), *_as_list(value)] if name != key and name in merged else value
+    return merged
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

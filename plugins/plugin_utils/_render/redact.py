@@ -1,0 +1,40 @@
+"""Takes secrets out of text that is shown: those that the settings know, and whatever looks like one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .._settings.options import SECRET_OPTIONS
+from .templates import environment_value, yaml_value
+
+PLACEHOLDER = "<secret>"
+SHORTEST_SECRET = 4  # a shorter one would give itself away by the holes that it leaves
+
+_OPTIONS = "|".join(sorted(SECRET_OPTIONS))
+_SECRET_WORD = r"[\w-]*(?:token|password|passwd|secret|credential|access.?key|api.?key|datastore.endpoint)"
+_SHAPES = [
+    (re.compile(rf"^(\s*[\"']?(?:{_OPTIONS})[\"']?\s*:).*(?:\n[ \t]+.*)*", re.MULTILINE), rf'\1 "{PLACEHOLDER}"'),
+    (
+        re.compile(rf"^({_SECRET_WORD}\w*=)(?:\"(?:[^\"\\]|\\.)*\"|.*)", re.MULTILINE | re.IGNORECASE),
+        rf'\1"{PLACEHOLDER}"',
+    ),
+    (re.compile(rf"(--(?:{_OPTIONS})['\"]?(?:=|[\s\\]+))\S+"), rf"\1{PLACEHOLDER}"),
+    (re.compile(r"(://[^\s:/@]*:)\S+@"), rf"\1{PLACEHOLDER}@"),
+    (re.compile(r"K10[0-9a-f]{64}::\S+"), PLACEHOLDER),
+]
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        forms = {
+            form for secret in secrets for form in (secret, yaml_value(secret)[1:-1], environment_value(secret)[1:-1])
+        }
+        self.secrets = sorted((form for form in forms if len(form) >= SHORTEST_SECRET), key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for shape, replacement in _SHAPES:
+            text = shape.sub(replacement, text)
+        for secret in self.secrets:
+            text = text.replace(secret, PLACEHOLDER)
+        return text

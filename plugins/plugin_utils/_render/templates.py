@@ -1,0 +1,56 @@
+"""The role's Jinja templates, with a filter for each file format so that users' text stays text."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+FOLDER = Path(__file__).parents[3] / "roles" / "cluster" / "templates"
+MANAGED = "Managed by slipway.k3s. The next run undoes changes made here."
+
+
+def render_template(name: str, **values: Any) -> str:
+    return _environment().get_template(f"{name}.j2").render(values, managed=MANAGED)
+
+
+def yaml_value(value: Any) -> str:
+    """One line of YAML. Text is always quoted, so that 0644 and `no` stay what they are."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{yaml_value(key)}: {yaml_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(yaml_value, value)) + "]"
+    # JSON is YAML, but for the characters that YAML refuses or takes for a line break.
+    written = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda match: f"\\u{ord(match[0]):04x}", written)
+
+
+def environment_value(text: str) -> str:
+    return '"' + re.sub(r'([\\"$`])', r"\\\1", text) + '"'
+
+
+def unit_text(text: str) -> str:
+    return text.replace("%", "%%")
+
+
+def unit_word(text: str) -> str:
+    """One word of a command line in a unit."""
+    return text if re.fullmatch(r"[\w/.-]+", text) else json.dumps(unit_text(text), ensure_ascii=False)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FOLDER),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update({f.__name__: f for f in (yaml_value, environment_value, unit_text, unit_word)})
+    return environment

@@ -1,0 +1,52 @@
+"""Probes one host. A host that does not answer is a fact for the planner, not a failure."""
+
+from __future__ import annotations
+
+import secrets
+import time
+
+from ansible.errors import AnsibleError
+
+from ...module_utils._node.envelope import unseal
+from .._facts import NodeFacts, Sighting
+from .._planner.situation import Host
+from .._render import paths
+from .._render.blueprint import binary_path
+from .action import Action, Result, failure_text
+
+BOOT_SECONDS = 600
+PAUSE = 2
+REPORT_EVERY = 30
+
+
+def probe_host(action: Action, host: Host, is_booting: bool = False) -> Result:
+    started = reported = time.monotonic()
+    while True:
+        sighting, result = _probe(action, host)
+        waited = time.monotonic() - started
+        if sighting.facts or not is_booting or waited > BOOT_SECONDS:
+            break
+        if time.monotonic() - reported > REPORT_EVERY:
+            reported = time.monotonic()
+            action.say(f"  waiting for {host.name} to boot ({waited:.0f} of {BOOT_SECONDS} s): {sighting.silence}")
+        time.sleep(PAUSE)
+    action.store.put(sighting, host.name)
+    # The interpreter that Ansible discovered belongs to the task's own host only.
+    discovered = {} if action._task.delegate_to else result.get("ansible_facts", {})
+    return {"answered": sighting.facts is not None, "ansible_facts": discovered}
+
+
+def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
+    node, key = host.node, secrets.token_hex(32)
+    wanted = [*paths.EVERY_NODE, *(file.path for file in node.files), *filter(None, [node.config.get("flannel-conf")])]
+    asked = time.time()
+    try:
+        result = action.call("node_probe", data_dir=node.data_dir, binary=binary_path(node), paths=wanted, key=key)
+    except AnsibleError as error:
+        return Sighting(None, " ".join(error.message.split())[-400:], asked), {}
+    if result.get("failed"):
+        return Sighting(None, failure_text(result)[-600:], asked), {}
+    facts = NodeFacts.from_probe(unseal(result["report"], key), asked, time.time())
+    if facts.machine and not facts.machine.is_root:
+        return Sighting(None, "Ansible is not root there: set become: true, and give the user sudo.", asked), {}
+    return Sighting(facts, None, asked), result

@@ -1,0 +1,62 @@
+"""What one run knows: the settings, the sightings, and what it has done so far."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .._artifacts import Artifacts
+from .._facts import Sighting
+from .._planner.situation import Host, Request, Situation
+from .._settings.model import Settings
+from .store import RunStore
+
+
+@dataclass(frozen=True)
+class Survey:
+    settings: Settings
+    hosts: Mapping[str, Host]  # without their sightings, which each host's task stores by itself
+    request: Request
+    inventory_dir: Path
+    cluster_file: str | None
+
+    @property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.inventory_dir)
+
+    def with_settings(self, settings: Settings) -> Survey:
+        hosts = {name: replace(host, node=settings.nodes[name]) for name, host in self.hosts.items()}
+        return replace(self, settings=settings, hosts=hosts)
+
+
+@dataclass
+class Progress:
+    """Only tasks that run on one host at a time write this."""
+
+    holder: str = ""  # this run's name on the cluster's lock
+    dead_holder: str | None = None
+    is_locked: bool = False
+    is_proven: bool = False
+    has_changed: bool = False
+    cold_started: bool = False
+    booting: set[str] = field(default_factory=set)  # machines whose SSH is worth waiting for
+    replaced: set[str] = field(default_factory=set)
+    proof: str | None = None
+    left_undone: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, store: RunStore) -> Progress:
+        return store.find(cls) or cls()
+
+
+def load_situation(store: RunStore, survey: Survey | None = None) -> Situation:
+    survey, progress = survey or store.get(Survey), Progress.load(store)
+    request = replace(
+        survey.request,
+        replace=[name for name in survey.request.replace if name not in progress.replaced],
+        has_changed=progress.has_changed,
+        cold_started=progress.cold_started,
+    )
+    hosts = {name: replace(host, sighting=store.find(Sighting, name)) for name, host in survey.hosts.items()}
+    return Situation(survey.settings, hosts, request)

@@ -1,0 +1,18 @@
+---
+- name: Run the playbook's plan
+  any_errors_fatal: true
+  block:
+    - name: Survey, plan and act
+      ansible.builtin.import_tasks: round.yml
+
+    - name: Report
+      slipway.k3s.cluster_report:
+        verb: "{{ cluster_verb }}"
+      run_once: true
+
+  always:
+    - name: Release the cluster's lock
+      slipway.k3s.cluster_lock:
+        state: released
+      run_once: true
+      delegate_to: "{{ cluster_plan.control | default(cluster_review.control, true) | default(inventory_hostname, true) }}"

@@ -1,0 +1,6 @@
+---
+- name: List the machines again
+  ansible.builtin.meta: refresh_inventory
+
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml

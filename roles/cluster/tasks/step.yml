@@ -1,0 +1,6 @@
+---
+- name: "{{ cluster_step['title'] }}"
+  slipway.k3s.cluster_step:
+    index: "{{ cluster_step['index'] }}"
+  delegate_to: "{{ cluster_step.delegate or omit }}"
+  when: inventory_hostname in cluster_step.hosts

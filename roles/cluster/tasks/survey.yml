@@ -1,0 +1,22 @@
+---
+- name: Read the settings
+  slipway.k3s.cluster_settings:
+    confirm: "{{ cluster_confirm }}"
+    replace: "{{ cluster_replace }}"
+  run_once: true
+  register: cluster_settings
+
+- name: Probe the nodes
+  slipway.k3s.cluster_probe:
+
+- name: Probe the servers outside the limit
+  slipway.k3s.cluster_probe:
+  run_once: true
+  delegate_to: "{{ item }}"
+  loop: "{{ cluster_settings.servers_outside_limit }}"
+
+- name: Compare the settings with the live cluster
+  slipway.k3s.cluster_review:
+    verb: "{{ cluster_verb }}"
+  run_once: true
+  register: cluster_review
