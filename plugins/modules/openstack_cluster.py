@@ -13,8 +13,9 @@ description:
   - There is no state file. Each resource carries the cluster's mark, and only marked resources are changed.
   - Beyond the shared keys, a pool takes C(size) (a flavor), C(zones), C(server_group), C(public_ips), C(boot_disk),
     C(data_disks), C(addresses), C(cloud_init) and C(user_data_format).
-  - O(network) also takes C(allocation_pool), C(mtu), C(public_ips), and C(name), C(subnet) or C(router) for existing
-    ones. O(access) also takes C(security_groups), and O(api) takes C(dns_name).
+  - O(network) also takes C(allocation_pool), C(mtu), C(public_ips), C(owner_rights), and C(name), C(subnet) or
+    C(router) for existing ones.
+  - O(access) also takes C(security_groups), and O(api) takes C(dns_name).
   - The collection's docs/openstack.md describes every key.
 requirements:
   - openstacksdk, on the controller

@@ -12,7 +12,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._provision.plan import
 
 from tests.lab.openstack import control
 
-KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFRoaXMga2V5IG9wZW5zIG5vdGhpbmcgYXQgYWxs test"
+KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIH7cIN3yjJTaPGS9HJue73Gw7Vs/MHtD0zh53+Vgf7T4 test"
 OFFICE = "192.0.2.0/24"
 SERVICES = os.environ.get("SLIPWAY_LAB_OPENSTACK", "").split(",")
 

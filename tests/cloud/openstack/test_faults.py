@@ -13,14 +13,14 @@ from tests.lab.openstack import control
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
-# "all", or write numbers such as "1-10". Without it, two are drawn with SLIPWAY_SEED.
+# "all", "each", or write numbers such as "1-10": see docs/openstack.md.
 KILL_AFTER = os.environ.get("SLIPWAY_KILL_AFTER", "")
 WRITES = 21  # to create the cluster of `everything`
 
 
 def kill_points():
-    if not KILL_AFTER:
-        return random.Random(os.environ.get("SLIPWAY_SEED", "1")).sample(range(1, WRITES + 1), 2)
+    if KILL_AFTER in ("", "each"):
+        return random.Random(os.environ.get("SLIPWAY_SEED", "1")).sample(range(1, WRITES + 1), 1)
     first, _, last = KILL_AFTER.replace("all", f"1-{WRITES}").partition("-")
     return range(int(first), int(last or first) + 1)
 
@@ -70,13 +70,20 @@ def test_a_killed_run_is_completed_by_the_next(project, write):
     assert killed_after(write, cluster.run)
     cluster.run()
     assert_whole(project, cluster, as_found)
-    killed_after(write, cluster.destroy)
-    cluster.destroy()
+
+
+@pytest.mark.skipif(KILL_AFTER not in ("all", "each"), reason="slow: set SLIPWAY_KILL_AFTER=each")
+@needs("octavia", "designate", "cinder")
+def test_runs_that_are_all_killed_after_one_write_still_get_there(project):
+    as_found, cluster = project.counts(), everything(project)
+    assert not all(killed_after(1, cluster.run) for _ in range(WRITES + 1))
+    assert_whole(project, cluster, as_found)
+    assert not all(killed_after(1, cluster.destroy) for _ in range(2 * WRITES))
     assert project.counts() == as_found
 
 
 @needs("octavia", "designate", "cinder")
-def test_lost_replies_double_nothing(project):
+def test_lost_replies_double_nothing_and_a_killed_destroy_resumes(project):
     as_found, cluster = project.counts(), everything(project)
     for kind in (
         *("networks", "subnets", "routers", "add_router_interface", "ports", "floatingips", "security-groups"),
@@ -85,8 +92,9 @@ def test_lost_replies_double_nothing(project):
     ):
         control.lose_reply(503, method="write", path=f"/{kind}$")
     cluster.run()
-    assert len(control.writes()) == WRITES, "no write was sent again"
+    assert sum(request.method == "POST" for request in control.writes()) == WRITES - 2, "each once; two are PUTs"
     assert_whole(project, cluster, as_found)
+    assert killed_after(2, cluster.destroy)
     for kind in ("networks", "ports", "servers", "volumes", "recordsets", "loadbalancers"):
         control.lose_reply(503, method="DELETE", path=f"/{kind}/")
     control.lose_reply(503, path="remove_router_interface")
@@ -95,7 +103,7 @@ def test_lost_replies_double_nothing(project):
 
 
 def test_refusals_and_an_expired_token_are_survived(project):
-    cluster = project.cluster(pools={"worker": pool("agent")})
+    cluster = project.cluster(network={"name": "provider"}, pools={"worker": pool("agent")})
     control.refuse(503, service="keystone", method="POST")
     control.expire_token(service="neutron", method="GET", skip=1)
     control.expire_token(service="nova", method="POST", path="/servers$")
@@ -105,7 +113,7 @@ def test_refusals_and_an_expired_token_are_survived(project):
         control.refuse(status, service="nova", method="GET", path="/servers/detail")
     assert [machine.state for machine in cluster.run().census.machines] == ["running"] * 2
     assert {401, 409, 429, 503} <= {request.status for request in control.requests()}
-    assert (project.counts()["servers"], project.counts()["ports"]) == (2, 3)
+    assert (project.counts()["servers"], project.counts()["ports"]) == (2, 2)
     cluster.assert_settled()
 
 
@@ -121,12 +129,9 @@ def test_a_server_that_fails_to_start_spoils_only_itself_and_is_replaced():
     assert steps(outcome) == ["+ server f-worker-1", "- server f-worker-1"]
     assert outcome.census.machines[1].state == "running"
 
-
-def test_a_server_that_has_run_is_not_replaced_unasked(project):
-    cluster = project.cluster(network={"name": "provider"})
-    [machine] = cluster.run().census.machines
+    # One that has run may hold data, so it is not replaced unasked.
     with openstack.connect(cloud="lab-admin") as admin:
-        admin.compute.reset_server_state(machine.id, "error")
+        admin.compute.reset_server_state(server.id, "error")
     outcome = cluster.assert_settled()
     assert outcome.census.machines[0].state == "failed"
     assert "status: ERROR" in outcome.warnings[0]

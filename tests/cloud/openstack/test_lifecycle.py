@@ -1,5 +1,6 @@
 """One cluster of three servers and two agents, from an empty project and back. The tests run in order."""
 
+import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
@@ -71,7 +72,7 @@ def test_nothing_is_open_beyond_access(project):
 
 def test_an_unchanged_run_only_reads(cluster):
     outcome = cluster.assert_settled()
-    assert outcome.warnings == []
+    assert (outcome.warnings, len(control.requests())) == ([], 10)
     assert outcome.census == cluster.provider().census()
 
 
@@ -85,7 +86,7 @@ def test_a_colleague_without_the_key_changes_nothing_and_cannot_add_machines(clu
 
 def test_the_inventory_reads_every_page_or_fails(cluster):
     assert len(cluster.machines()) == 5
-    assert len(control.requests()) == 5
+    assert len(control.requests()) == 6
     control.paginate("nova", "/servers/detail", 2)
     control.paginate("neutron", "/ports", 2)
     control.garble(service="neutron", path="/floatingips")
@@ -101,7 +102,8 @@ def test_drift_is_repaired_in_place(project, cluster):
     project.compute.stop_server(project.server("a-server-1"))
     project.server("a-server-2").remove_all_tags(project.compute)
     project.compute.update_server(project.server("a-server-3"), name="renamed")
-    network.delete_port(project.port("a-worker-1"))
+    with openstack.connect(cloud="lab-admin") as admin:
+        admin.network.delete_port(project.port("a-worker-1").id)
     network.update_port(project.port("a-worker-2"), port_security_enabled=False, security_group_ids=[])
     network.update_ip(next(network.ips(port_id=project.port("a-api").id)), port_id=None)
     network.delete_port(project.port("a-api"))
@@ -125,9 +127,10 @@ def test_what_others_added_survives_and_ours_is_withdrawn(project, cluster):
     theirs, brought = (network.create_security_group(name=name) for name in ("theirs", "brought"))
     port = project.port("a-worker-1")
     pair = {"ip_address": "192.168.12.200"}
-    network.update_port(port, security_group_ids=[*port.security_group_ids, theirs.id], allowed_address_pairs=[pair])
+    [nodes] = port.security_group_ids
+    network.update_port(port.id, security_group_ids=[nodes, theirs.id], allowed_address_pairs=[pair])
     rule = network.create_security_group_rule(
-        security_group_id=port.security_group_ids[0], direction="ingress", protocol="udp", remote_ip_prefix=OFFICE
+        security_group_id=nodes, direction="ingress", protocol="udp", remote_ip_prefix=OFFICE
     )
     rules = [{"ports": "1-65535", "from": ["0.0.0.0/0", "::/0"]}, {"protocol": "icmp", "from": "::/0"}]
     wider = cluster.but(access={"security_groups": ["brought"], "rules": rules}, kubernetes={"pod_routing": "direct"})
@@ -139,9 +142,9 @@ def test_what_others_added_survives_and_ours_is_withdrawn(project, cluster):
     [warning] = cluster.run().warnings
     assert f"udp from {OFFICE} ({rule.id})" in warning
     assert project.pairs("a-worker-1") == ["192.168.12.200"]
-    assert set(project.port("a-worker-1").security_group_ids) == {*port.security_group_ids, theirs.id}
+    assert set(project.port("a-worker-1").security_group_ids) == {nodes, theirs.id}
     assert {r for r in project.inbound("a-nodes") if "/" in r[2]} == {("tcp", 22, OFFICE), ("udp", None, OFFICE)}
-    network.update_port(port, security_group_ids=port.security_group_ids[:1])
+    network.update_port(port.id, security_group_ids=[nodes])
     for group in (theirs, brought):
         network.delete_security_group(group)
     network.delete_security_group_rule(rule)
@@ -162,7 +165,7 @@ def test_routes_follow_the_nodes(project, cluster):
     assert routes() == {theirs, ("10.42.1.0/24", "192.168.12.14"), ("10.42.2.0/24", "192.168.12.30")}
     moved.assert_settled()
     routed.assert_settled()
-    cluster.run()
+    cluster.values.update(routed.values)
 
 
 def test_a_new_image_or_size_is_reported_and_done_on_request(project, cluster):

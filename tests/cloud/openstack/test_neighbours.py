@@ -66,12 +66,12 @@ def test_a_network_of_its_own_on_an_existing_router(project):
 
 
 def test_a_provider_network_has_no_router_and_no_floating_ips(project):
-    cluster = project.cluster(network={"name": "provider"}, api={"kind": "virtual_ip"})
-    with pytest.raises(Refused, match="no router joins the subnet"):
-        cluster.but(network={"public_ips": "all"}).run()
-    census = cluster.run().census
-    assert census.machines[0].address.startswith("198.51.100.")
-    assert (census.machines[0].public_address, census.endpoint.public_address) == (None, None)
+    cluster = project.cluster(network={"name": "provider"})
+    with pytest.raises(Refused, match=r"(?s)no router joins the subnet.*allows a member no virtual IP"):
+        cluster.but(network={"public_ips": "all"}, api={"kind": "virtual_ip"}).run()
+    assert control.writes() == []
+    [machine] = cluster.run().census.machines
+    assert machine.address.startswith("198.51.100.") and machine.public_address is None
     counts = project.counts()
     assert (counts["networks"], counts["routers"], counts["floating ips"]) == (0, 0, 0)
     cluster.assert_settled()
@@ -79,7 +79,7 @@ def test_a_provider_network_has_no_router_and_no_floating_ips(project):
 
 def test_destroy_names_what_blocks_it_and_resumes(project):
     as_found = project.contents()
-    cluster = project.cluster()
+    cluster = project.cluster(api={"kind": "virtual_ip", "public": False}, pools={"server": {"count": 0}})
     cluster.run()
     group = project.network.find_security_group("a-nodes")
     lodger = project.network.create_port(
@@ -88,7 +88,7 @@ def test_destroy_names_what_blocks_it_and_resumes(project):
     with pytest.raises(Refused) as refusal:
         cluster.destroy()
     assert str(refusal.value).count(f"not this cluster's: port lodger ({lodger.id})") == 2
-    assert project.counts()["servers"] == 0
+    assert list(project.network.ports(name="a-api")) == []
     assert list(project.network.ports(device_id=project.network.find_router("a").id)), "it keeps its way out"
     project.network.delete_port(lodger, ignore_missing=False)
     cluster.destroy()

@@ -85,7 +85,9 @@ def test_destroy_removes_only_the_service_balancers_of_this_cluster(project):
 
     service_balancer("a-b")
     as_found = project.contents()
-    cluster = project.cluster(network={"name": network.name}, api={"kind": "load_balancer"})
+    cluster = project.cluster(
+        network={"name": network.name}, api={"kind": "virtual_ip"}, pools={"server": {"count": 0}}
+    )
     cluster.run()
     service_balancer("a")
     cluster.assert_settled()

@@ -142,7 +142,8 @@ class Blueprint:
 
     def _add_node(self, name: str, node: Node | None) -> None:
         found = self.survey.ours(api.SERVERS).get(name)
-        recorded = found["metadata"] if found and name not in self.survey.ours(api.PORTS) else {}
+        lost_port = name not in self.survey.ours(api.PORTS) and not self.site.is_guest
+        recorded = found["metadata"] if found and lost_port else {}
         fixed_address = self.options.pools[node.pool.name].machine.address(node) if node else None
         port = self.ports[name] = self._add(
             Port(

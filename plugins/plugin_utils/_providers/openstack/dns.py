@@ -61,9 +61,6 @@ class RecordSet(Owned):
             super().delete()
         self.wait("to be deleted", lambda: self.found is None or self.reload() is None or None)
 
-    def refresh(self) -> None:
-        self.found = self.marks.index(self.survey.fetch(api.RECORD_SETS)).get(self.name)
-
     def _is_served(self) -> bool | None:
         self.reload()
         if self.record["status"] == "ERROR":

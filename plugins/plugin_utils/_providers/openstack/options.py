@@ -38,6 +38,7 @@ class NetworkOptions:
     cidr: IPv4Network
     allocation_pool: tuple[IPv4Address, IPv4Address] | None
     mtu: int | None
+    owner_rights: bool
 
     @property
     def brought(self) -> bool:
@@ -110,6 +111,7 @@ def _read_network(spec: ClusterSpec, network: Section, own: Section) -> NetworkO
         cidr=spec.cidr if isinstance(spec.cidr, IPv4Network) else DEFAULT_CIDR,
         allocation_pool=network.get("allocation_pool", _address_range),
         mtu=network.get("mtu", parse.integer(576, 9216)),
+        owner_rights=network.get("owner_rights", parse.boolean, False),
     )
     if spec.cidr and (spec.cidr.version != 4 or not 8 <= spec.cidr.prefixlen <= 29):
         network.error("cidr", f"is {spec.cidr}: it must be an IPv4 range from /8 to /29")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ..._problems import Refused, some
 from ..._provision.resource import Difference, Resource, wait_for
 from .api import Collection, Record
-from .survey import Survey
+from .survey import Survey, fault_of
 
 T = TypeVar("T")
 
@@ -75,6 +75,7 @@ class Owned(Resource[Record]):
 
     def refresh(self) -> None:
         self.found = self.marks.index(self.survey.fetch(self.collection)).get(self.name)
+        self._refuse_if_failed()
 
     def reload(self) -> Record | None:
         self.found = self.client.get(self.collection, self.record["id"])
@@ -85,6 +86,12 @@ class Owned(Resource[Record]):
             return f"It is {(self.found or {}).get(status)}. Raise openstack.timeout for a slow cloud."
 
         return wait_for(f"{self} {what}", poll, self.options.timeout, cause, interval=0.5)
+
+    def _refuse_if_failed(self) -> None:
+        """A create whose reply was lost is not done just because its record exists."""
+        record = self.found or {}
+        if str(record.get("provisioning_status") or record.get("status")).upper() == "ERROR":
+            raise Refused(f"It is in ERROR. {fault_of(record) if 'fault' in record else ''}".strip())
 
     def _changes(self) -> Record:
         return {key: value for key, value in self.mutable().items() if self.record.get(key) != value}

@@ -10,8 +10,9 @@ from ..._problems import Refused
 from ..._provision.resource import Difference, Resource, Transient
 from . import api
 from .api import Record
+from .client import Rejected
 from .marks import digest
-from .owned import NEW, Owned, port_user, refuse_if_used, without_none
+from .owned import NEW, Owned, port_user, without_none
 from .site import Site
 from .survey import Survey, address_of
 
@@ -72,7 +73,8 @@ class Port(Owned):
 
     def initial(self) -> Record:
         fixed_ip = without_none({"subnet_id": self.site.subnet_id, "ip_address": self.fixed_address})
-        return without_none({"network_id": self.site.network_id, "fixed_ips": [fixed_ip], "mac_address": self.mac})
+        attributes = {"network_id": self.site.network_id, "fixed_ips": [fixed_ip], "mac_address": self.mac}
+        return without_none(attributes)
 
     def mutable(self) -> Record:
         """The mark lists the groups and pairs that we added, so that those of the cloud controller or a person stay."""
@@ -85,14 +87,18 @@ class Port(Owned):
             if pair["ip_address"] in pairs or not self._added(pair["ip_address"])
         ]
         allowed = [pair["ip_address"] for pair in kept_pairs]
-        return {
+        attributes: Record = {
             "name": self.name,
             "description": self.marks.write(self.name, added=",".join(sorted(map(digest, groups + pairs)))),
             "admin_state_up": True,
-            "port_security_enabled": True,
             "security_groups": kept_groups + [id for id in groups if id not in kept_groups],
-            "allowed_address_pairs": kept_pairs + [{"ip_address": pair} for pair in pairs if pair not in allowed],
         }
+        # Only a network's owner may send these two, even with their default values.
+        if pairs or found["allowed_address_pairs"]:
+            attributes["allowed_address_pairs"] = kept_pairs + [{"ip_address": p} for p in pairs if p not in allowed]
+        if not (self.found or self.site.brought_network).get("port_security_enabled", True):
+            attributes["port_security_enabled"] = True
+        return attributes
 
     def differences(self) -> list[Difference]:
         differences = super().differences()
@@ -112,11 +118,23 @@ class Port(Owned):
             self.found = self.client.update(api.PORTS, self.id, changes, self.record.get("revision_number"))
 
     def delete(self) -> None:
-        device_id = self.record["device_id"]
-        ours = self.survey.ours(api.SERVERS).get(self.name, {}).get("id")
-        if device_id not in ("", ours) and self.client.get(api.SERVERS, device_id):
-            refuse_if_used([port_user(self.record)])
-        super().delete()
+        if self.record["device_id"] not in ("", self.survey.ours(api.SERVERS).get(self.name, {}).get("id")):
+            self.release()
+        try:
+            super().delete()
+        except Rejected as error:
+            if error.status != 403:  # a member may not delete a port that still names a server
+                raise
+            self.release()
+            super().delete()
+
+    def release(self) -> None:
+        """Nova unbinds a deleted server's port, unless the server's host is down or it never had one."""
+        port = self.client.get(api.PORTS, self.id)
+        if port and port["device_id"]:
+            if not port["device_owner"].startswith("compute:") or self.client.get(api.SERVERS, port["device_id"]):
+                raise Refused(f"{self} is in use by {port_user(port)}, which does not carry this node's mark.")
+            self.found = self.client.update(api.PORTS, self.id, {"device_id": "", "device_owner": ""})
 
     def _added(self, value: str) -> bool:
         return digest(value) in self.marks.read(self.found).get("added", "").split(",")

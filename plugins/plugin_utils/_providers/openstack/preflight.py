@@ -50,6 +50,7 @@ class Preflight:
             self._check_ranges()
             self._check_addresses()
             self._check_router()
+            self._check_rights()
         self._check_services()
         prepare_launches(self.site, self._new(Server), self._new(Volume), self.problems)
         for record in self._new(RecordSet) if self.survey.client.offers(api.DESIGNATE) else ():
@@ -138,6 +139,24 @@ class Preflight:
             )
         if self.survey.spec.kubernetes.pod_routing == "routed" and site.options.brought and not site.router:
             self.problems.error("The routed pod network needs a router of this project on the subnet; there is none.")
+
+    def _check_rights(self) -> None:
+        if not self.site.is_guest:
+            return
+        ports, network = self._new(Port), self.site.brought_network
+        changed = [port for port in self.plan.resources("update") if isinstance(port, Port)]
+        pairs = {pair for port in (*ports, *changed) for pair in port.pairs() if pair not in port.own_pairs}
+        denied = {
+            "virtual IP (set api.kind to load_balancer, address or none)": any("/" not in pair for pair in pairs),
+            "pod traffic without an overlay (use vxlan or wireguard)": any("/" in pair for pair in pairs),
+            "fixed addresses (leave them out)": any(port.fixed_address for port in ports),
+            "port security, which is off there": ports and not network.get("port_security_enabled", True),
+        }
+        for what in filter(denied.get, denied):
+            self.problems.error(
+                f"The network {network['name']} belongs to another project, where Neutron allows a member no {what}. "
+                "If this cloud does allow it, set network.owner_rights: true."
+            )
 
     def _check_services(self) -> None:
         needed = {

@@ -117,7 +117,8 @@ class Server(Owned):
         return lasting + mendable
 
     def create(self) -> None:
-        self._free_port()
+        if self.port.record["device_id"]:
+            self.port.release()
         for volume in self.volumes:
             volume.wait_until_free()
         with self.group.turn if self.group else nullcontext():
@@ -161,13 +162,6 @@ class Server(Owned):
             return server is None or None
 
         wait_for(f"{self} to be deleted", gone, self.options.timeout, interval=0)
-
-    def _free_port(self) -> None:
-        """Nova unbinds a deleted server's port, unless its host is down or it never had one."""
-        if self.port.record["device_id"] and self.port.reload() and (holder := self.port.record["device_id"]):
-            if self.client.get(api.SERVERS, holder):
-                raise Refused(f"Its port is attached to the server {holder}, which does not carry its mark.")
-            self.port.found = self.client.update(api.PORTS, self.port.id, {"device_id": "", "device_owner": ""})
 
     def _wait_until(self, what: str, reached: Callable[[Record], bool]) -> None:
         def poll() -> bool | None:

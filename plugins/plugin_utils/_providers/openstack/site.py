@@ -67,6 +67,17 @@ class Site:
     def router(self) -> Record | None:
         return self.brought_router or self._router.found
 
+    @property
+    def brought_network(self) -> Record:
+        networks = self.survey.all(api.NETWORKS) if self.options.brought else ()
+        return next((network for network in networks if network["id"] == self.network_id), {})
+
+    @property
+    def is_guest(self) -> bool:
+        """On another project's network, Neutron's default policy lets a member choose little about a port."""
+        owner = self.brought_network.get("project_id", self.survey.client.project_id)
+        return owner != self.survey.client.project_id and not self.options.owner_rights
+
     def is_public(self, node: Node) -> bool:
         pool = self.survey.options.pools[node.pool.name]
         return pool.machine.public_ip and (self.has_floating_ips or pool.public_by_choice)

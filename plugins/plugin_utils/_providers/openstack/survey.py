@@ -48,7 +48,7 @@ class Survey:
         filters: dict[str, Any] = {}
         if collection == api.SERVERS:
             filters = {"tags": self.marks.tag}
-        elif collection == api.RECORD_SETS:
+        elif collection.plural == api.RECORD_SETS.plural:
             filters = {"description": f"{KEY}/*", "limit": "max"}
         elif collection.service in (api.NEUTRON, api.OCTAVIA) and collection not in (api.NETWORKS, api.SUBNETS):
             filters = {"project_id": self.client.project_id}

@@ -79,7 +79,8 @@ class Volume(Owned):
     def delete(self) -> None:
         volume_id = self.record["id"]
         ours = self.survey.ours(api.SERVERS).get(self.node or "", {}).get("id")
-        refuse_if_used([f"server {a['server_id']}" for a in self.record["attachments"] if a["server_id"] != ours])
+        others = [each["server_id"] for each in self.record["attachments"] if each["server_id"] not in (None, ours)]
+        refuse_if_used([f"server {id}" for id in others if self.client.get(api.SERVERS, id)])
         sent = False
 
         def gone() -> bool | None:
