@@ -67,7 +67,7 @@ def _check_pod_network(settings: Settings, cluster: Claims, problems: Problems) 
 def _check_api(settings: Settings, cluster: Claims, problems: Problems) -> None:
     network, api = settings.network, settings.api
     first = network.service_subnets[0].network_address + 1
-    if "service-cidr" in cluster and cluster.get("expected.api_ip", first) != first:
+    if cluster.get("expected.api_ip", first) != first:
         problems.error(
             f"kube_apiserver_ip is {cluster.get('expected.api_ip')}, but it is always the first address of the service "
             f"range, {first}: remove it."

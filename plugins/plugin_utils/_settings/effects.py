@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from .. import _input as parse
-from . import raw_config, values
+from . import documents, raw_config, values
 from .model import ExtraFile
 from .options import OPTIONS, PACKAGED
 from .reading import LOOKS_SECRET, Use
@@ -135,8 +135,8 @@ def _manifest(use: Use, path: str, templated: bool) -> tuple[str, str]:
 
 def _check_objects(path: str, content: str) -> None:
     try:
-        objects = [each for each in yaml.load_all(content, values.BASE_LOADER) if each]
+        objects = [each for each in yaml.load_all(content, documents.BASE_LOADER) if each]
     except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid YAML{values.place_of(error)}") from None
+        raise ValueError(f"{path} is not valid YAML{documents.place_of(error)}") from None
     if not all(isinstance(each, dict) and {"apiVersion", "kind"} <= set(each) for each in objects):
         raise ValueError(f"each document in {path} must be a Kubernetes object, with apiVersion and kind")

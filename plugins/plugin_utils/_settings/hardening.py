@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import effects, values
+from . import documents, effects, values
 from .model import ExtraFile
 from .reading import Use
 from .rows import put_argument
@@ -64,7 +64,7 @@ _ADMISSION = {
 
 
 def audit_rules(value: Any) -> list[dict[str, Any]]:
-    rules = list(values.listed(values.mapping, "")(values.document(value)))
+    rules = list(values.listed(values.mapping, "")(documents.document(value)))
     if not all("level" in rule for rule in rules):
         raise ValueError("it must be a list of audit rules, each with a level")
     return rules
@@ -75,7 +75,7 @@ def claim_audit(use: Use, wanted: bool) -> None:
         return
     rules = use.reading.value("audit_policy_custom_rules") or [{"level": "Metadata"}]
     policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
-    effects.add_file(use, ExtraFile(AUDIT_POLICY, values.to_yaml(policy), "0600"))
+    effects.add_file(use, ExtraFile(AUDIT_POLICY, documents.to_yaml(policy), "0600"))
     arguments = {
         "audit-policy-file": AUDIT_POLICY,
         "audit-log-path": f"{effects.data_dir(use)}/server/logs/audit.log",
@@ -100,4 +100,4 @@ def claim_cis(use: Use, wanted: bool) -> None:
         put_argument(default, key, flag, value)
     claim_audit(use, True)
     if use.reading.is_server:
-        effects.add_file(use, ExtraFile(ADMISSION_CONFIG, values.to_yaml(_ADMISSION), "0600"))
+        effects.add_file(use, ExtraFile(ADMISSION_CONFIG, documents.to_yaml(_ADMISSION), "0600"))

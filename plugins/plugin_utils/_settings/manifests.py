@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from .documents import to_yaml
 from .effects import OWN_MANIFEST_PREFIX
 from .model import Calico, Settings, User
-from .values import to_yaml
 
 CALICO_VERSION = "v3.31.3"
 CALICO_REPOSITORY = "https://docs.tigera.io/calico/charts"

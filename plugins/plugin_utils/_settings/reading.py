@@ -12,8 +12,8 @@ from .. import _input as parse
 from .._input import Parser
 from .._problems import Problems
 from .claims import Claim, Claims
+from .documents import LONGEST_DOCUMENT
 from .model import HostVariables
-from .values import LONGEST_DOCUMENT
 
 Effect = Callable[["Use", Any], None]
 

@@ -9,7 +9,7 @@ from typing import Any
 from .. import _input as parse
 from .._input import Parser
 from .._problems import did_you_mean
-from . import effects, values
+from . import documents, effects, values
 from .claims import Claims
 from .model import ExtraFile
 from .reading import Use
@@ -135,4 +135,4 @@ def registries_file(claims: Claims) -> ExtraFile | None:
         return None
     secret = any(" auth " in path for path in claims.entries("registries")) or "@" in str(document)
     path = claims.get("private-registry", f"{effects.CONFIG_DIR}/registries.yaml")
-    return ExtraFile(path, values.to_yaml(document), "0600", secret=secret)
+    return ExtraFile(path, documents.to_yaml(document), "0600", secret=secret)

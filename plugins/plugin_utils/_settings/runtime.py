@@ -35,7 +35,8 @@ def claim_data_root(use: Use, path: str) -> None:
 def claim_docker_options(use: Use, words: list[str]) -> None:
     options = _by_flag(words)
     if _runs_docker(use):
-        for flag, given in options.items():
+        for written, given in options.items():
+            flag = _SPELLINGS.get(written, written)
             for value in given:
                 # Several variables may each add to the flags that repeat.
                 use.put("docker.options", f"{flag} {value}" if _REPEATING.fullmatch(flag) else flag, _word(flag, value))
@@ -67,7 +68,6 @@ def _by_flag(words: list[str]) -> dict[str, tuple[str | None, ...]]:
         if not re.fullmatch(r"--?[A-Za-z][\w-]*", flag):
             raise ValueError("it must be options for dockerd, such as --log-level=warn")
         value = written if equals else rest.pop(0) if rest and not rest[0].startswith("-") else None
-        flag = _SPELLINGS.get(flag, flag)
         options[flag] = (*options.get(flag, ()), value)
     return options
 

@@ -12,7 +12,7 @@ from .options import OPTIONS
 _KUBESPRAY_WORDS = """kube kubelet kubeadm kubectl kubernetes k8s etcd calico cilium weave flannel macvlan containerd
     crio docker kata gvisor coredns enable_coredns nodelocaldns enable_nodelocaldns skydns metallb metrics_server
     local_path_provisioner local_volume_provisioner persistent_volumes ingress gateway_api cert_manager argocd cinder
-    node_feature_discovery external_openstack loadbalancer_apiserver no_proxy ntp event_ttl remove_anonymous"""
+    node_feature_discovery external_openstack loadbalancer_apiserver no_proxy ntp remove_anonymous"""
 KUBESPRAY_PREFIXES = tuple(f"{word}_" for word in _KUBESPRAY_WORDS.split())
 NEAR, VERY_NEAR = 0.85, 0.9
 

@@ -9,15 +9,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-import yaml
-
 from .. import _input as parse
 from .._input import Parser, T
+from .documents import document
 from .model import Taint
 from .version import DEFAULT_VERSION, Version
 
 LONGEST_LINE = 16 * 1024
-LONGEST_DOCUMENT = 4 * 1024 * 1024
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 # What YAML, unit files or environment files would not carry unchanged.
@@ -25,7 +23,6 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\uf
 _DNS_NAME = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
 _LABEL_WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
-BASE_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # fast, and leaves every value as text
 
 
 def as_written(value: Any) -> Any:
@@ -60,24 +57,6 @@ def scalar(value: Any) -> str:
     if type(value) is datetime.date:
         return value.isoformat()
     return "" if value is None else line(value)
-
-
-def document(value: Any) -> Any:
-    """A structure, or YAML or JSON text that holds one."""
-    if not isinstance(value, str):
-        return value
-    if len(value) > LONGEST_DOCUMENT:
-        raise ValueError(f"it is over the limit of {LONGEST_DOCUMENT} characters")
-    try:
-        return yaml.safe_load(value.removeprefix("\ufeff"))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ValueError(f"it is not valid YAML{place_of(error)}") from None
-
-
-def place_of(error: Exception) -> str:
-    """The YAML parser's own message is left out: it quotes the text, which may hold a secret."""
-    mark = getattr(error, "problem_mark", None)
-    return f" at line {mark.line + 1}" if mark else ""
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -316,23 +295,3 @@ def interface(value: Any) -> str:
         return parse.matching(r"[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,14}", "an interface's name or one of its addresses")(
             value
         )
-
-
-def to_yaml(*documents: Any) -> str:
-    return yaml.dump_all(
-        documents, None, _Dumper, sort_keys=False, explicit_start=len(documents) > 1, width=LONGEST_LINE
-    )
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes all text that Go's YAML might take for something else, such as `y` or `1e3`, and writes no anchors."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, data: str) -> yaml.ScalarNode:
-        is_word = re.fullmatch(r"[A-Za-z/][\w./-]+", data, re.ASCII)
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None if is_word else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)

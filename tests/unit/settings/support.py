@@ -5,9 +5,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems
+from ansible_collections.slipway.k3s.plugins.plugin_utils._render.blueprint import Blueprint, Credentials
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.model import HostVariables, Settings
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.resolve import resolve
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION
 
 ROOT = Path(__file__).resolve().parents[3]
 SERVER = ("kube_control_plane", "kube_node")
@@ -76,3 +79,10 @@ def valid(**variables):
     result = cluster(**variables)
     assert result.errors == ""
     return result
+
+
+def rendered(result, node):
+    """The node's files by their base names, from the role's templates."""
+    blueprint = Blueprint(result.settings, Credentials("server-token", "agent-token"))
+    files = blueprint.files(node, NodeFacts(), result.settings.version or DEFAULT_VERSION, {})
+    return {Path(file.path).name: file.content for file in files}

@@ -120,6 +120,7 @@ VARIABLES = (
         _feature_gates,
         "`feature-gates` for every component.",
     ),
+    argument("event_ttl_duration", API_SERVER, "event-ttl", values.duration),
     option("kubelet_custom_flags", "kubelet-arg"),
     option("kube_kubeadm_apiserver_extra_args", API_SERVER),
     option("kube_kubeadm_controller_extra_args", "kube-controller-manager-arg"),

@@ -184,6 +184,12 @@ VARIABLES = (
         "`kube-proxy-arg: proxy-mode`. `ipvs` also loads its kernel modules.",
     ),
     argument("kube_proxy_strict_arp", "kube-proxy-arg", "ipvs-strict-arp", parse.boolean),
+    argument(
+        "kube_proxy_nodeport_addresses",
+        "kube-proxy-arg",
+        "nodeport-addresses",
+        lambda value: ",".join(map(str, values.listed(parse.network)(value))) or None,
+    ),
     option("kube_proxy_remove", "disable-kube-proxy"),
     # DNS
     option("dns_domain", "cluster-domain", FIXED),

@@ -30,6 +30,7 @@ VARIABLES = (
     unused("k8s_image_pull_policy", "k3s's packaged components have no such setting"),
     unused("kpm_packages", "KPM is gone; list HelmChart objects in k3s_manifests"),
     *(unused(f"azure_{name}", _AZURE) for name in _AZURE_NAMES.split()),
+    unused("loadbalancer_apiserver_port", "every k3s agent has a balancer of its own, on lb-server-port"),
     unused("resolvconf_mode", "k3s leaves the host's resolver alone"),
     unused("etcd_deployment_type", "etcd is embedded in k3s"),
     unused("etcd_data_dir", "etcd is embedded in k3s, under k3s_data_dir"),

@@ -1,0 +1,62 @@
+"""What only Ansible can show: INI files, vaults, templates, -e and the groups that we add."""
+
+import subprocess
+import sys
+import textwrap
+
+import yaml
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from tests.unit.settings.support import ROOT
+
+HOSTS = """
+[kube-master]
+Node_1 ip=192.0.2.1
+
+[kube-node]
+node2 ip=192.0.2.2 node_labels="tier=web, gpu=true"
+
+[all:vars]
+kube_encrypt_secret_data=Yes
+k3s_tls_san=a.example, b.example
+"""
+GROUP_VARS = """
+kube_service_addresses: 10.233.0.0/18
+skydns_server: "{{ kube_service_addresses|ipaddr('net')|ipaddr(3)|ipaddr('address') }}"
+dns_server: "{{ never_defined }}"
+k3s_manifests: note.yml.j2
+kube_pods_subnet: !vault |
+"""
+
+
+def test_an_untidy_inventory_renders_cleanly(tmp_path):
+    vaulted = VaultLib().encrypt("10.233.64.0/18\n", VaultSecret(b"open")).decode()
+    files = {
+        "hosts.ini": HOSTS,
+        "group_vars/k8s_cluster.yml": f"\ufeff{GROUP_VARS}{textwrap.indent(vaulted, '  ')}",
+        "templates/note.yml.j2": "apiVersion: v1\nkind: ConfigMap\ndata: {dns: {{ skydns_server }} }\n",
+        "password": "open",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8", newline="\r\n")
+    command = [sys.executable, "-m", "ansible.cli.playbook", "playbooks/render.yml", "-i", tmp_path / "hosts.ini"]
+    command += ["--vault-password-file", tmp_path / "password", "-e", f"render_dir={tmp_path} kube_apiserver_port=8443"]
+    run = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+    def read(path):
+        return yaml.safe_load((tmp_path / path).read_text())
+
+    expected = {
+        "node-name": "node-1",
+        "cluster-cidr": ["10.233.64.0/18"],
+        "cluster-dns": ["10.233.0.3"],
+        "https-listen-port": 8443,
+        "secrets-encryption": True,
+        "tls-san": ["a.example", "b.example"],
+    }
+    assert read("Node_1/etc/rancher/k3s/config.yaml").items() >= expected.items()
+    assert read("node2/etc/rancher/k3s/config.yaml")["node-label"] == ["tier=web", "gpu=true"]
+    assert read("Node_1/var/lib/rancher/k3s/server/manifests/note.yaml")["data"] == {"dns": "10.233.0.3"}
+    assert "dns_server is not used" in run.stderr
