@@ -17,7 +17,7 @@ from .spec import ClusterSpec, Login, Node, Pool
 
 _disk_name = parse.matching(r"[a-z][a-z0-9]{0,15}", "up to 16 lower-case letters and digits, starting with a letter")
 _gigabytes = parse.integer(1, 65536)
-_SECRET = re.compile(r'PRIVATE KEY-----|K10[0-9a-f]{64}::|K3S_TOKEN=|"(password|plain_text_passwd|chpasswd)":')
+_SECRET = re.compile(r'PRIVATE KEY-----|K10[0-9a-f]{64}::|K3S_TOKEN=|"(password|plain_text_passwd|chpasswd|ssh_keys)":')
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+"""Clusters on Azure, through Resource Manager's JSON API."""
+
+from .provider import AzureProvider
+
+PROVIDER = AzureProvider

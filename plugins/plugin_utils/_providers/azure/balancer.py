@@ -1,0 +1,150 @@
+"""The API's load balancer, the servers' places in it, and what the cloud controller made for Services."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._problems import Refused
+from ..._provision.resource import Difference, Resource
+from .documents import (
+    BALANCERS,
+    INTERFACES,
+    PUBLIC_IPS,
+    Document,
+    is_within,
+    lower,
+    name_of,
+    named,
+    primary_configuration,
+    prop,
+    references,
+    same,
+    tags_of,
+)
+from .estate import Estate
+from .interface import Interface
+from .managed import Managed
+
+PART = "api"  # the name of our frontend, pool, probe and rule
+POOLS = "loadBalancerBackendAddressPools"
+
+
+def balancer_name(estate: Estate) -> str:
+    # Azure cannot turn one kind into the other. The cloud controller takes NAME and NAME-internal for itself.
+    return f"{estate.spec.name}-api{'' if estate.spec.api.public else '-internal'}"
+
+
+def frontend_of(balancer: Document | None) -> Document | None:
+    return named(prop(balancer, "frontendIPConfigurations", []), PART)
+
+
+class Balancer(Managed):
+    kind = "load balancer"
+    arm_type = BALANCERS
+    frontend: Document
+
+    @property
+    def pool_id(self) -> str:
+        return f"{self.id}/backendAddressPools/{PART}"
+
+    def blank(self) -> Document:
+        return {"sku": {"name": "Standard"}, "properties": {}}
+
+    def mend(self, document: Document) -> None:
+        port = self.estate.spec.kubernetes.api_port
+        rule = {
+            "protocol": "Tcp",
+            "frontendPort": port,
+            "backendPort": port,
+            "frontendIPConfiguration": {"id": f"{self.id}/frontendIPConfigurations/{PART}"},
+            "backendAddressPool": {"id": self.pool_id},
+            "probe": {"id": f"{self.id}/probes/{PART}"},
+            "idleTimeoutInMinutes": 30,  # watches and `kubectl exec` sit idle
+            "enableTcpReset": True,
+            "disableOutboundSnat": True,
+        }
+        parts = {
+            "frontendIPConfigurations": self.frontend,
+            "backendAddressPools": {},
+            # TCP, since k3s refuses an anonymous /readyz.
+            "probes": {"protocol": "Tcp", "port": port, "intervalInSeconds": 5, "probeThreshold": 2},
+            "loadBalancingRules": rule,
+        }
+        for key, properties in parts.items():
+            entries = document["properties"].setdefault(key, [])
+            if entry := named(entries, PART):
+                entry["properties"].update(properties)
+            else:
+                entries.append({"name": PART, "properties": dict(properties)})
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        frontend = frontend_of(document)
+        probe, rule = (named(prop(document, key, []), PART) for key in ("probes", "loadBalancingRules"))
+        links = [name_of(prop(rule, f"{key}.id")) for key in ("frontendIPConfiguration", "backendAddressPool", "probe")]
+        ports = f"{lower(prop(rule, 'protocol'))} {prop(rule, 'frontendPort')} to {prop(rule, 'backendPort')}"
+        return {
+            "public IP": name_of(prop(frontend, "publicIPAddress.id")),
+            "address": prop(frontend, "privateIPAddress"),
+            "probe": probe and f"{lower(prop(probe, 'protocol'))} {prop(probe, 'port')}",
+            "rule": rule and (ports if links == [PART] * 3 else f"{ports} through {links}"),
+        }
+
+
+class Membership(Resource[bool]):
+    """Azure keeps it on the interface. As a step of its own, it comes after the machine and goes before it."""
+
+    kind = "balancer membership"
+
+    def __init__(self, balancer: Balancer, interface: Interface, *, wanted: bool) -> None:
+        self._pool_id, self._interface = balancer.pool_id, interface
+        found = lower(self._pool_id) in references(primary_configuration(interface.found).get(POOLS))
+        name = f"{interface.name} in {balancer.name}"
+        super().__init__(name, found or None, wanted=wanted, needs=[balancer, interface], node=interface.node)
+
+    def create(self) -> None:
+        self._write([{"id": self._pool_id}])
+        self.found = True
+
+    def delete(self) -> None:
+        self._write([])
+
+    def _write(self, ours: list[Document]) -> None:
+        document = self._interface.current()
+        if document is None:
+            if ours:
+                raise Refused(f"{self._interface} has gone.")
+            return
+        configuration = primary_configuration(document)
+        others = [pool for pool in configuration.get(POOLS) or [] if not same(pool["id"], self._pool_id)]
+        configuration[POOLS] = others + ours
+        self._interface.save("PUT", document, document.get("etag"))
+
+
+class ServiceResource(Managed):
+    """Made by the cluster's cloud controller. It is never changed, and goes with the cluster."""
+
+    def differences(self) -> Sequence[Difference]:
+        return ()
+
+
+class ServiceBalancer(ServiceResource):
+    kind = "Service load balancer"
+    arm_type = BALANCERS
+
+    def is_ours(self, document: Document) -> bool:
+        """It has the controller's name for it, and leads to this cluster's nodes and no others."""
+        pools = prop(document, "backendAddressPools", [])
+        members = [member for pool in pools for member in references(prop(pool, "backendIPConfigurations"))]
+        nodes = [interface["id"] for interface in self.estate.owned(INTERFACES)]
+        return bool(members) and all(any(is_within(member, node) for node in nodes) for member in members)
+
+
+class ServiceAddress(ServiceResource):
+    kind = "Service public IP"
+    arm_type = PUBLIC_IPS
+
+    def is_ours(self, document: Document) -> bool:
+        # The controller puts the second tag only on addresses that it made itself.
+        tags = tags_of(document)
+        return tags.get("k8s-azure-cluster-name") == self.estate.spec.name and "k8s-azure-service" in tags

@@ -1,0 +1,239 @@
+"""Which resources a cluster has on Azure, and which needs which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from ..._problems import Problems, some
+from ..._provision.plan import Plan
+from ..._provision.resource import Resource
+from ..._provision.spec import Node
+from .balancer import Balancer, Membership, ServiceAddress, ServiceBalancer, balancer_name
+from .disk import DISK_MARK, DataDisk
+from .documents import (
+    DISKS,
+    NETWORKS,
+    PUBLIC_IPS,
+    ROUTE_TABLES,
+    Document,
+    dig,
+    lower,
+    named,
+    primary_configuration,
+    prop,
+    references,
+    tags_of,
+    zone_of,
+)
+from .estate import EVERYTHING, NODE_MARK, Estate
+from .group import Group
+from .interface import Interface, Wiring
+from .machine import VirtualMachine
+from .managed import Managed
+from .network import NatGateway, PublicIp, Subnet, VirtualNetwork
+from .routes import Route, RouteTable, RouteWriter
+from .security import ApplicationGroup, SecurityGroup
+
+M = TypeVar("M", bound=Managed)
+
+# A resource can only depend on one further up. A mention of one further down is Azure's back reference.
+LAYERS: tuple[type[Managed], ...] = (
+    *(ApplicationGroup, SecurityGroup, PublicIp, ServiceAddress, NatGateway, RouteTable, VirtualNetwork, Subnet),
+    *(Balancer, Interface, ServiceBalancer, DataDisk, VirtualMachine),
+)
+MARKED = tuple(layer for layer in LAYERS if layer not in (Subnet, ServiceAddress, ServiceBalancer))
+LISTS = (EVERYTHING, *(layer.arm_type for layer in MARKED))
+
+
+class Blueprint:
+    def __init__(self, estate: Estate, problems: Problems) -> None:
+        self.estate = estate
+        self._spec, self._options = estate.spec, estate.options
+        self._managed: dict[str, Managed] = {}
+        self.group = Group(estate)
+        self._add_network()
+        self._add_firewall()
+        self.balancer = self._add_balancer()
+        for node in self._spec.nodes.values():
+            self._add_node(node)
+        self._add_leftovers()
+        self._add_service_resources()
+        self._link_what_exists()
+        self.resources: list[Resource[Any]] = [*self._managed.values(), *self._memberships(), *self._routes(problems)]
+        self.group.claimed = [resource.id for resource in self._managed.values() if resource.found]
+        self.foreign = self.group.foreign(estate.listed[EVERYTHING].values()) if self.group.found else []
+        if not self.group.name_is_taken and not self.foreign:
+            for resource in self._managed.values():
+                resource.needs.append(self.group)
+            self.resources.append(self.group)
+
+    def all(self, layer: type[M]) -> list[M]:
+        return [resource for resource in self._managed.values() if isinstance(resource, layer)]
+
+    def is_destroyed_by(self, plan: Plan) -> bool:
+        """Every other plan leaves the firewall standing."""
+        firewall = self._firewall
+        return firewall in plan.resources("delete") if firewall.found else firewall not in plan.resources("create")
+
+    def application_group_ids(self) -> list[str]:
+        """Of the groups that the user brought."""
+        brought = self._options.application_groups
+        return [name if "/" in name else self.estate.id(ApplicationGroup.arm_type, name) for name in brought]
+
+    def _add(self, resource: M) -> M:
+        self._managed[lower(resource.id)] = resource
+        return resource
+
+    def _of_node(self, layer: type[M], node: str | None) -> M | None:
+        resource = self._managed.get(lower(self.estate.id(layer.arm_type, node or "")))
+        return resource if isinstance(resource, layer) else None
+
+    def _add_network(self) -> None:
+        estate, options, name = self.estate, self._options, self._spec.name
+        own_network = None
+        if options.network:
+            self.network_id = estate.id(NETWORKS, options.network, options.network_group)
+            self.network = estate.find(NETWORKS, self.network_id) or estate.arm.get(self.network_id)
+        else:
+            own_network = self._add(VirtualNetwork(estate, f"{name}-network"))
+            self.network_id, self.network = own_network.id, own_network.found
+        self.own_subnet: Subnet | None = None
+        if options.subnet:
+            self.subnet_id = f"{self.network_id}/subnets/{options.subnet}"
+            self.subnet = named(prop(self.network, "subnets", []), options.subnet)
+        else:
+            self.own_subnet = self._add(Subnet(estate, self.network_id, self.network, needs=[own_network]))
+            self.subnet_id, self.subnet = self.own_subnet.id, self.own_subnet.found
+            self._add_nat_gateway(self.own_subnet)
+        self._add_route_table()
+
+    def _add_nat_gateway(self, subnet: Subnet) -> None:
+        name = f"{self._spec.name}-egress"
+        gateway = self._add(NatGateway(self.estate, name, wanted=self._options.nat_gateway))
+        gateway.public_ip = self._add(PublicIp(self.estate, name, wanted=gateway.wanted))
+        gateway.needs.append(gateway.public_ip)
+        subnet.links["natGateway"] = gateway
+        subnet.needs.append(gateway)
+
+    def _add_route_table(self) -> None:
+        """A subnet has one table. When someone else's is there already, the routes go into that one."""
+        self._own_table = table = self._add(RouteTable(self.estate, f"{self._spec.name}-pods"))
+        self.table_id: str | None = prop(self.subnet, "routeTable.id")
+        if self.own_subnet and lower(self.table_id) in ("", lower(table.id)):
+            holds_others = not all(map(self.estate.owns_child, prop(table.found, "routes", [])))
+            table.wanted = self._spec.kubernetes.pod_routing == "routed" or holds_others
+            self.own_subnet.links["routeTable"] = table
+            self.own_subnet.needs.append(table)
+            self.table_id, self.table = table.id, table.found
+        else:
+            table.wanted = False
+            listed = self.estate.find(ROUTE_TABLES, self.table_id)
+            self.table = listed or (self.estate.arm.get(self.table_id) if self.table_id else None)
+
+    def _add_firewall(self) -> None:
+        name = self._spec.name
+        members = {who: self._add(ApplicationGroup(self.estate, f"{name}-{who}")) for who in ("nodes", "servers")}
+        self._firewall = self._add(SecurityGroup(self.estate, f"{name}-firewall", needs=list(members.values())))
+        self._firewall.members = members
+
+    def _add_balancer(self) -> Balancer | None:
+        api = self._spec.api
+        balancer = Balancer(self.estate, balancer_name(self.estate))
+        # By default one that exists stays when the servers become fewer: kubeconfigs name its address.
+        if api.kind != "load_balancer" and (api.kind or (len(self._spec.servers) < 2 and not balancer.found)):
+            return None
+        if api.public:
+            address = self._add(PublicIp(self.estate, balancer.name))
+            address.dns_label = self._options.dns_label
+            balancer.frontend = {"publicIPAddress": {"id": address.id}}
+            balancer.needs.append(address)
+        else:
+            fixed = {"privateIPAllocationMethod": "Static", "privateIPAddress": api.address} if api.address else {}
+            balancer.frontend = {"subnet": {"id": self.subnet_id}, **fixed}
+            balancer.needs += [self.own_subnet] if self.own_subnet else []
+        return self._add(balancer)
+
+    def _add_node(self, node: Node) -> None:
+        estate, name, options = self.estate, node.name, self._options.of(node).machine
+        public_ip = self._add(PublicIp(estate, name, node=name)) if options.public_ip else None
+        interface = self._add(Interface(estate, name, needs=[self.own_subnet, self._firewall, public_ip], node=name))
+        groups = [group.id for who, group in self._firewall.members.items() if who == "nodes" or node.is_server]
+        interface.wiring = Wiring(
+            subnet_id=self.subnet_id,
+            security_group_id=self._firewall.id,
+            application_group_ids=(*groups, *self.application_group_ids()),
+            public_ip_id=public_ip.id if public_ip else None,
+            address=options.address(node),
+        )
+        disks = [self._add(DataDisk(estate, f"{name}_{disk.name}", node=name)) for disk in options.data_disks]
+        machine = self._add(VirtualMachine(estate, name, needs=[interface, *disks], node=name))
+        machine.declared, machine.interface, machine.disks = node, interface, disks
+        # A node stays in the zone that it or its disks are in, as long as the pool still lists that zone.
+        lives = machine.found is not None and not machine.broken()
+        settled = [zone_of(part.found) for part in (*disks, *[machine] * lives)]
+        machine.zone = next((zone for zone in settled if zone in options.zones), options.zone(node))
+        for disk, declared in zip(disks, options.data_disks, strict=True):
+            disk.declared, disk.zone = declared, zone_of(machine.found) if lives else machine.zone
+
+    def _add_leftovers(self) -> None:
+        for layer in MARKED:
+            for document in self.estate.owned(layer.arm_type):
+                tags = tags_of(document)
+                # A boot disk inherits its machine's tags, and goes with it.
+                boot_disk = layer.arm_type == DISKS and DISK_MARK not in tags and document.get("managedBy")
+                if lower(document["id"]) not in self._managed and not boot_disk:
+                    self._add(layer(self.estate, document["name"], wanted=False, node=tags.get(NODE_MARK)))
+
+    def _add_service_resources(self) -> None:
+        name, addresses = self._spec.name, self.estate.listed.get(PUBLIC_IPS, {}).values()
+        candidates: list[Managed] = [ServiceBalancer(self.estate, name + suffix) for suffix in ("", "-internal")]
+        candidates += [ServiceAddress(self.estate, address["name"]) for address in addresses]
+        for candidate in candidates:
+            if candidate.found and lower(candidate.id) not in self._managed:
+                self._add(candidate)
+
+    def _link_what_exists(self) -> None:
+        """What a resource uses today has to outlast it, whatever is declared."""
+        for resource in self._managed.values():
+            for reference in set(references(dig(resource.found, "properties"))):
+                parts = reference.split("/")
+                used = self._managed.get("/".join(parts[:11])) or self._managed.get("/".join(parts[:9]))
+                if used and used not in resource.needs and LAYERS.index(type(used)) < LAYERS.index(type(resource)):
+                    resource.needs.append(used)
+
+    def _memberships(self) -> Iterator[Membership]:
+        for balancer in self.all(Balancer):
+            for interface in self.all(Interface):
+                node = self._spec.nodes.get(interface.name)
+                membership = Membership(balancer, interface, wanted=bool(balancer.wanted and node and node.is_server))
+                if membership.wanted or membership.found:
+                    membership.needs += filter(None, [self._of_node(VirtualMachine, interface.node)])
+                    yield membership
+
+    def _routes(self, problems: Problems) -> Iterator[Route]:
+        if self.table_id is None:
+            return
+        kubernetes, prefix = self._spec.kubernetes, self.estate.child_prefix
+        routed = kubernetes.pod_routing == "routed"
+        given = (kubernetes.routes or {}) if routed else {}
+        if unknown := [node for node in given if not self._of_node(Interface, node)]:
+            problems.warn(f"{some(unknown)} gets no route: this cluster has no such machine.")
+        present: list[Document] = prop(self.table, "routes", [])
+        found = {lower(route["name"]).removeprefix(prefix): route for route in filter(self.estate.owns_child, present)}
+        others = {
+            (prop(route, "addressPrefix"), prop(route, "nextHopIpAddress"))
+            for route in present
+            if not self.estate.owns_child(route)
+        }
+        writer = RouteWriter(self.estate, self.table_id)
+        for node in dict.fromkeys([*found, *given]):
+            interface = self._of_node(Interface, node)
+            # A node that the caller does not mention keeps its route: not knowing its range is no reason to delete.
+            ranges = given.get(node, [prop(found.get(node), "addressPrefix")])
+            pod_range = str(ranges[0]) if ranges and routed and node in self._spec.nodes else None
+            address = primary_configuration(interface.found if interface else None).get("privateIPAddress")
+            if (pod_range, address) in others:
+                continue  # the cloud controller has made this very route
+            needs = [self._own_table, interface, self._of_node(VirtualMachine, node)]
+            yield Route(writer, node, found.get(node), pod_range, interface, [need for need in needs if need])

@@ -1,0 +1,144 @@
+"""Whether the subscription can have the new machines: sizes, zones, images, terms and quota."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ..._problems import Problems, Refused, did_you_mean
+from ..._provision.plan import Plan
+from .documents import Document, dig, lower, prop, region
+from .errors import ArmError
+from .estate import Estate, power_state
+from .images import image_label, plan_label
+from .machine import VirtualMachine
+from .network import PublicIp
+from .options import PoolOptions
+
+
+def check_capacity(estate: Estate, plan: Plan, problems: Problems) -> None:
+    machines = [resource for resource in plan.resources("create") if isinstance(resource, VirtualMachine)]
+    pools = {machine.declared.pool.name: machine.pool for machine in machines}
+    checks = {
+        f"the image of {name}": partial(_check_image, estate, name, pool, problems) for name, pool in pools.items()
+    }
+    if machines:
+        checks["sizes and quota"] = partial(_check_machines, estate, plan, machines, problems)
+    if addresses := sum(isinstance(resource, PublicIp) for resource in plan.resources("create")):
+        need = Counter({"publicipaddresses": addresses, "standardskupublicipaddresses": addresses})
+        checks["the public IP quota"] = partial(_check_quota, estate, "Microsoft.Network", need, problems)
+
+    def run(what: str, check: Callable[[], None]) -> None:
+        try:
+            check()
+        except Refused as error:
+            if isinstance(error, ArmError) and error.status == 403:  # rights on the group alone are enough to build
+                problems.warn(f"The login may not read the subscription, so {what} went unchecked.")
+            else:
+                problems.error(str(error))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(run, checks, checks.values()))
+
+
+def _regional(estate: Estate, namespace: str) -> str:
+    return f"{estate.subscription_id}/providers/{namespace}/locations/{estate.options.location}"
+
+
+def _check_machines(estate: Estate, plan: Plan, machines: Sequence[VirtualMachine], problems: Problems) -> None:
+    location = estate.options.location
+    path = f"{estate.subscription_id}/providers/Microsoft.Compute/skus"
+    offers = estate.arm.list(path, {"$filter": f"location eq '{location}'"})
+    sizes = {lower(offer["name"]): offer for offer in offers if offer.get("resourceType") == "virtualMachines"}
+    if not sizes:
+        problems.error(f"azure.location is {location}, where this subscription is offered no machines.")
+        return
+    need: Counter[str] = Counter()
+    for machine in machines:
+        setting = f"pools.{machine.declared.pool.name}.size is {machine.pool.size}"
+        if size := sizes.get(lower(machine.pool.size)):
+            need.update(_quota_use(size, spot=machine.pool.spot is not None))
+            for obstacle in _obstacles(size, machine, location):
+                problems.error(f"{setting}, which {obstacle}.")
+        else:
+            problems.error(f"{setting}, which {location} does not offer.{did_you_mean(machine.pool.size, sizes)}")
+    for machine in set(machines).intersection(plan.resources("delete")):  # gone before its successor comes
+        size = sizes.get(lower(prop(machine.found, "hardwareProfile.vmSize")))
+        if size and power_state(machine.found) != "deallocated":
+            need.subtract(_quota_use(size, spot=prop(machine.found, "priority") == "Spot"))
+    _check_quota(estate, "Microsoft.Compute", need, problems)
+
+
+def _capability(size: Document, name: str, default: str) -> str:
+    return next((entry["value"] for entry in dig(size, "capabilities", []) if entry["name"] == name), default)
+
+
+def _quota_use(size: Document, spot: bool) -> dict[str, int]:
+    cores = int(_capability(size, "vCPUs", "0"))
+    return {"virtualmachines": 1} | dict.fromkeys(
+        ["lowprioritycores"] if spot else ["cores", lower(size["family"])], cores
+    )
+
+
+def _obstacles(size: Document, machine: VirtualMachine, location: str) -> Iterable[str]:
+    here = [entry for entry in dig(size, "locationInfo", []) if region(entry["location"]) == location]
+    zones = {zone for entry in here for zone in dig(entry, "zones", [])}
+    for restriction in dig(size, "restrictions", []):
+        if restriction.get("type") == "Location":
+            yield f"this subscription may not use in {location} ({restriction.get('reasonCode')})"
+        zones -= set(dig(restriction, "restrictionInfo.zones", []))
+    if machine.zone and machine.zone not in zones:
+        yield f"is not available in zone {machine.zone} (available: {', '.join(sorted(zones)) or 'no zone'})"
+    options = machine.pool.machine
+    if len(options.data_disks) > (most := int(_capability(size, "MaxDataDiskCount", "64"))):
+        yield f"takes {most} data disks at most"
+    premium = any(lower(disk.type).startswith("premium") for disk in (options.boot_disk, *options.data_disks))
+    if premium and _capability(size, "PremiumIO", "True") != "True":
+        yield "cannot attach Premium disks"
+    if machine.pool.spot and _capability(size, "LowPriorityCapable", "True") != "True":
+        yield "is not sold as spot"
+
+
+def _check_quota(estate: Estate, namespace: str, need: Counter[str], problems: Problems) -> None:
+    for usage in estate.arm.list(f"{_regional(estate, namespace)}/usages"):
+        wanted, used, limit = need[lower(dig(usage, "name.value"))], int(usage["currentValue"]), int(usage["limit"])
+        if wanted > 0 and used + wanted > limit:
+            quota = f"The quota of {dig(usage, 'name.localizedValue')} in {estate.options.location}"
+            problems.error(f"{quota} is {limit}, with {used} in use, and {wanted} more are needed: ask for more.")
+
+
+def _check_image(estate: Estate, name: str, pool: PoolOptions, problems: Problems) -> None:
+    setting = f"pools.{name}.image is {image_label(pool.image)}"
+    image = _read_image(estate, pool.image)
+    if image is None:
+        problems.error(f"{setting}, which was not found in {estate.options.location}.")
+        return
+    needed = prop(image, "plan") or prop(image, "purchasePlan")
+    if plan_label(needed) != plan_label(pool.plan) and (needed or "offer" in pool.image):
+        mend = f"write plan: {plan_label(needed)}" if needed else "leave out plan"
+        problems.error(f"{setting}, which is sold under {'a' if needed else 'no'} marketplace plan: {mend}.")
+    elif plan := pool.plan:
+        offer = f"publishers/{plan['publisher']}/offers/{plan['product']}/plans/{plan['name']}"
+        orders = f"{estate.subscription_id}/providers/Microsoft.MarketplaceOrdering/offerTypes/virtualmachine"
+        if not prop(estate.arm.get(f"{orders}/{offer}/agreements/current"), "accepted"):
+            command = f"az vm image terms accept --publisher {plan['publisher']} --offer {plan['product']}"
+            problems.error(f"{setting}, whose terms are yours to accept: {command} --plan {plan['name']}")
+
+
+def _read_image(estate: Estate, reference: Document) -> Document | None:
+    regional = _regional(estate, "Microsoft.Compute")
+    if "offer" not in reference:
+        # The gallery APIs have versions of their own, so only a plain image is looked up.
+        identifier = reference.get("id", "")
+        return estate.arm.get(identifier) if "/microsoft.compute/images/" in lower(identifier) else {}
+    offer = f"publishers/{reference['publisher']}/artifacttypes/vmimage/offers/{reference['offer']}"
+    versions, version = f"{regional}/{offer}/skus/{reference['sku']}/versions", reference["version"]
+    if lower(version) == "latest":
+        newest = estate.arm.get(versions, {"$top": "1", "$orderby": "name desc"})
+        if not newest:
+            return None
+        version = newest[0]["name"]
+    image: Document | None = estate.arm.get(f"{versions}/{version}")
+    return image

@@ -1,0 +1,83 @@
+"""The machines and the API endpoint, as the inventory needs them."""
+
+from __future__ import annotations
+
+from ..._provision.provider import Census, Endpoint, Machine, MachineState
+from .balancer import balancer_name, frontend_of
+from .documents import (
+    BALANCERS,
+    INTERFACES,
+    MACHINES,
+    PUBLIC_IPS,
+    Document,
+    dig,
+    has_failed,
+    lower,
+    primary_configuration,
+    prop,
+    provisioning_state,
+    tags_of,
+    zone_of,
+)
+from .estate import POOL_MARK, ROLE_MARK, Estate, fault, power_state
+from .machine import BUILDING_MARK, STOPPED
+
+LISTS = (MACHINES, INTERFACES, PUBLIC_IPS, BALANCERS)
+MTU = 1500
+
+
+def take_census(estate: Estate) -> Census:
+    machines = sorted((_machine(estate, document) for document in estate.owned(MACHINES)), key=lambda m: m.name)
+    return Census(tuple(machines), _endpoint(estate), MTU)
+
+
+def _machine(estate: Estate, document: Document) -> Machine:
+    tags = tags_of(document)
+    attached = prop(document, "networkProfile.networkInterfaces", [])
+    primary = next((entry for entry in attached if prop(entry, "primary", len(attached) == 1)), None)
+    configuration = primary_configuration(estate.find(INTERFACES, dig(primary, "id")))
+    address = configuration.get("privateIPAddress")
+    return Machine(
+        name=lower(document["name"]),
+        id=prop(document, "vmId") or document["id"],
+        pool=tags.get(POOL_MARK, "unknown"),
+        role=tags.get(ROLE_MARK, "agent"),
+        state=_state(document, address),
+        address=address,
+        public_address=prop(estate.find(PUBLIC_IPS, dig(configuration, "publicIPAddress.id")), "ipAddress"),
+        zone=zone_of(document) and f"{estate.options.location}-{zone_of(document)}",
+        fault=fault(document),
+        details={
+            "resource_id": document["id"],
+            "size": prop(document, "hardwareProfile.vmSize"),
+            "power_state": power_state(document),
+            "provisioning_state": provisioning_state(document),
+            "spot": prop(document, "priority") == "Spot",
+            "principal_id": dig(document, "identity.principalId"),
+        },
+    )
+
+
+def _state(document: Document, address: str | None) -> MachineState:
+    power = power_state(document)
+    if BUILDING_MARK in tags_of(document):
+        return "failed" if has_failed(document) else "building"
+    if power == "running" and address:
+        return "running"  # also after a failed update, such as a disk that would not attach: it is still a live node
+    if has_failed(document):
+        return "failed"
+    return "stopped" if power in STOPPED else "building"
+
+
+def _endpoint(estate: Estate) -> Endpoint | None:
+    api, options = estate.spec.api, estate.options
+    names = [options.dns_name] if options.dns_name and not options.dns_label else []
+    if api.kind == "address":
+        return Endpoint("address", api.address, names=tuple(names))
+    balancer = estate.find(BALANCERS, estate.id(BALANCERS, balancer_name(estate)))
+    if api.kind == "none" or not estate.owns(balancer):
+        return None
+    frontend = frontend_of(balancer)
+    public_ip = estate.find(PUBLIC_IPS, prop(frontend, "publicIPAddress.id"))
+    names += filter(None, [prop(public_ip, "dnsSettings.fqdn")])
+    return Endpoint("load_balancer", prop(frontend, "privateIPAddress"), prop(public_ip, "ipAddress"), tuple(names))

@@ -1,0 +1,49 @@
+"""Managed data disks. They belong to the node, so a replaced machine gets them back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._provision.machine_options import Disk
+from ..._provision.resource import Difference
+from .documents import DISKS, Document, dig, prop, zone_of
+from .managed import Managed
+
+DEFAULT_TYPE = "StandardSSD_LRS"  # the one kind of SSD that every VM size can attach
+DISK_MARK = "slipway-disk"
+
+
+class DataDisk(Managed):
+    kind = "disk"
+    arm_type = DISKS
+    holds_data = True
+    fixed = ("type",)
+    declared: Disk
+    zone: str | None
+
+    def marks(self) -> dict[str, str]:
+        return super().marks() | {DISK_MARK: self.declared.name}
+
+    def blank(self) -> Document:
+        disk_type = self.declared.type or dig(self.found, "sku.name", DEFAULT_TYPE)
+        zones = {"zones": [self.zone]} if self.zone and not disk_type.endswith("_ZRS") else {}
+        return {"sku": {"name": disk_type}, **zones, "properties": {"creationData": {"createOption": "Empty"}}}
+
+    def mend(self, document: Document) -> None:
+        document["properties"]["diskSizeGB"] = max(prop(document, "diskSizeGB", 0), self.declared.size or 0)
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        return {"size": prop(document, "diskSizeGB"), "type": dig(document, "sku.name"), "zone": zone_of(document)}
+
+    def differences(self) -> list[Difference]:
+        size = prop(self.found, "diskSizeGB", 0)
+        shrunk = [Difference("size", size, self.declared.size, fixed=True)] if size > self.declared.size else []
+        return [*super().differences(), *shrunk]
+
+    def update(self) -> None:
+        document = self.current()
+        if document is None or self.unfinished(document):
+            super().update()
+        elif self.changes(document):
+            mended = self.mended(document)
+            self.save("PATCH", {"tags": mended["tags"], "properties": {"diskSizeGB": prop(mended, "diskSizeGB")}})

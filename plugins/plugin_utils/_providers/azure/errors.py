@@ -1,0 +1,53 @@
+"""Resource Manager's errors as the engine's: final, or worth another try."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._problems import Refused
+from ..._provision.resource import Transient
+from .documents import dig
+
+# Someone else was writing to the same resource or its parent. The step reads it again before it repeats.
+_CONFLICTS = {
+    "AnotherOperationInProgress",
+    "Canceled",
+    "CanceledAndSupersededDueToAnotherOperation",
+    "ConflictingConcurrentWriteNotAllowed",
+    "InternalExecutionError",
+    "InternalServerError",
+    "OperationPreempted",
+    "PreconditionFailed",
+    "ReferencedResourceNotProvisioned",
+    "RetryableError",
+}
+NIC_RESERVATION_PAUSE = 30.0  # a failed create holds its interface for 180 s, which the engine's tries must outlast
+
+_MENDS = {
+    "AllocationFailed": "Try again later, or choose another size.",
+    "AuthorizationFailed": "The login needs the Contributor role on the resource group.",
+    "MissingSubscriptionRegistration": "Register it once with `az provider register --namespace NAME`.",
+    "SubscriptionNotFound": "Check azure.subscription_id, and that the login belongs to its tenant.",
+    "ZonalAllocationFailed": "Try again later, or choose another size or zone.",
+}
+
+
+class ArmError(Refused):
+    def __init__(self, message: str, status: int, code: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+def error_from(status: int, body: Any, doing: str) -> Refused:
+    """`body` is an error reply, or the status of an operation that did not succeed."""
+    error = dig(body, "error", {})
+    code = str(dig(error, "code") or dig(body, "status") or f"HTTP {status}")
+    details = [detail for detail in dig(error, "details", []) if isinstance(detail, dict)]
+    texts = [dig(error, "message"), *(f"{detail.get('code')}: {detail.get('message')}" for detail in details)]
+    message = " ".join(filter(None, [f"Azure answered {code} {doing}.", *texts, _MENDS.get(code)]))
+    if code == "NicReservedForAnotherVm":
+        return Transient(message, NIC_RESERVATION_PAUSE)
+    if _CONFLICTS & {code, *(detail.get("code") for detail in details)}:
+        return Transient(message)
+    return ArmError(message, status, code)

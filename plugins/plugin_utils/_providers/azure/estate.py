@@ -1,0 +1,110 @@
+"""What exists in the cluster's resource group, and which of it is provably the cluster's."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from ..._problems import Refused
+from ..._provision.provider import MARK_VERSION
+from ..._provision.spec import ClusterSpec
+from .arm import Arm
+from .documents import MACHINES, Document, has_failed, lower, prop, tags_of
+from .errors import ArmError
+from .options import Options
+
+CLUSTER_MARK = "slipway-cluster"
+VERSION_MARK = "slipway-version"
+NODE_MARK = "slipway-node"
+POOL_MARK = "slipway-pool"
+ROLE_MARK = "slipway-role"
+EVERYTHING = "resources"  # in place of a type: the group's list of all types, which holds no properties
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+class Estate:
+    def __init__(self, spec: ClusterSpec, options: Options, arm: Arm, subscription: str) -> None:
+        self.spec = spec
+        self.options = options
+        self.arm = arm
+        self.subscription_id = f"/subscriptions/{subscription}"
+        self.group_id = f"{self.subscription_id}/resourceGroups/{options.resource_group}"
+        # Subnets, routes and rules take no tags: those of this cluster are the ones whose names start like this.
+        self.child_prefix = f"slipway_{digest(f'{options.resource_group.lower()}/{spec.name}')}_"
+        self.group: Document | None = None
+        self.listed: dict[str, dict[str, Document]] = {}
+
+    def read(self, types: Iterable[str]) -> None:
+        """One list per type, side by side. Power states come along with the machines."""
+        self.group = self.arm.get(self.group_id)
+        self.listed = {}
+        if self.group is None:
+            return
+        with ThreadPoolExecutor(12) as pool:
+            statuses = pool.submit(self._statuses)
+            lists = {arm_type: pool.submit(self.list, arm_type) for arm_type in types}
+            self.listed = {arm_type: future.result() for arm_type, future in lists.items()}
+            views = statuses.result()
+            machines = self.owned(MACHINES)
+            for machine in machines:
+                machine["properties"]["instanceView"] = views.get(lower(machine["id"]))
+            list(pool.map(self._read_status, [m for m in machines if has_failed(m) or not power_state(m)]))
+
+    def list(self, arm_type: str) -> dict[str, Document]:
+        path = EVERYTHING if arm_type == EVERYTHING else f"providers/{arm_type}"
+        return {lower(entry["id"]): entry for entry in self.arm.list(f"{self.group_id}/{path}")}
+
+    def id(self, arm_type: str, name: str, group: str | None = None) -> str:
+        group_id = f"{self.subscription_id}/resourceGroups/{group}" if group else self.group_id
+        return f"{group_id}/providers/{arm_type}/{name}"
+
+    def find(self, arm_type: str, resource_id: str | None) -> Document | None:
+        return self.listed.get(arm_type, {}).get(lower(resource_id))
+
+    def owned(self, arm_type: str) -> tuple[Document, ...]:
+        return tuple(filter(self.owns, self.listed.get(arm_type, {}).values()))
+
+    def owns(self, document: Document | None) -> bool:
+        tags = tags_of(document)
+        if document is None or tags.get(CLUSTER_MARK) != self.spec.name:
+            return False
+        if tags.get(VERSION_MARK, str(MARK_VERSION)) != str(MARK_VERSION):
+            raise Refused(f"{document['name']} has marks of version {tags[VERSION_MARK]}: upgrade slipway.k3s.")
+        return True
+
+    def owns_child(self, child: Document) -> bool:
+        return lower(child.get("name")).startswith(self.child_prefix)
+
+    def marks(self, node: str | None = None) -> dict[str, str]:
+        marks = {CLUSTER_MARK: self.spec.name, VERSION_MARK: str(MARK_VERSION)}
+        return self.options.tags | marks | ({NODE_MARK: node} if node else {})
+
+    def _statuses(self) -> dict[str, Document | None]:
+        try:
+            entries = self.arm.list(f"{self.subscription_id}/providers/{MACHINES}", {"statusOnly": "true"})
+        except ArmError as error:
+            if error.status != 403:
+                raise
+            return {}  # a login with rights on the group only asks for each machine instead
+        return {lower(entry["id"]): prop(entry, "instanceView") for entry in entries}
+
+    def _read_status(self, machine: Document) -> None:
+        machine["properties"]["instanceView"] = self.arm.get(f"{machine['id']}/instanceView")
+
+
+def power_state(machine: Document | None) -> str | None:
+    codes = (str(status.get("code")) for status in prop(machine, "instanceView.statuses", []))
+    return next((code.partition("/")[2] for code in codes if code.startswith("PowerState/")), None)
+
+
+def fault(machine: Document | None) -> str | None:
+    if not has_failed(machine):
+        return None
+    statuses = prop(machine, "instanceView.statuses", [])
+    failures = [status for status in statuses if "/failed" in lower(status.get("code"))]
+    texts = [f"{status['code'].rpartition('/')[2]}: {status.get('message', '')}".strip() for status in failures]
+    return " ".join(texts) or "provisioning failed"

@@ -1,0 +1,45 @@
+"""The resource group. Deleting one deletes all that is in it, so it goes only when it holds nothing foreign."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ..._problems import Refused, some
+from .documents import MACHINES, Document, lower, prop
+from .estate import EVERYTHING, Estate
+from .managed import Managed
+
+
+class Group(Managed):
+    kind = "resource group"
+
+    def __init__(self, estate: Estate) -> None:
+        super().__init__(estate, estate.options.resource_group)
+        self.claimed: Collection[str] = ()  # ids of what is the cluster's without bearing its marks
+
+    def locate(self) -> tuple[str, Document | None]:
+        return self.estate.group_id, self.estate.group
+
+    def blank(self) -> Document:
+        return {}
+
+    def save(self, method: str, body: Document, etag: str | None = None) -> None:
+        super().save(method, {"location": body["location"], "tags": body["tags"]})
+
+    def foreign(self, contents: Iterable[Document]) -> list[str]:
+        machines = self.estate.owned(MACHINES)
+        boot_disks = [prop(machine, "storageProfile.osDisk.managedDisk.id") for machine in machines]
+        ours = {lower(entry) for entry in (*self.claimed, *boot_disks, *(machine["id"] for machine in machines))}
+        return sorted(
+            f"{entry['type']}/{entry['name']}"
+            for entry in contents
+            # An extension goes with its machine, so it is the top-level resource that counts.
+            if not self.estate.owns(entry) and "/".join(lower(entry["id"]).split("/")[:9]) not in ours
+        )
+
+    def delete(self) -> None:
+        if self.estate.arm.get(self.id) is None:
+            return
+        if foreign := self.foreign(self.estate.list(EVERYTHING).values()):
+            raise Refused(f"It holds {some(foreign)}, which this cluster did not make.")
+        super().delete()

@@ -1,0 +1,78 @@
+"""A node's network interface. It outlives a replaced machine, so the node keeps its addresses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..._input import Address
+from .documents import INTERFACES, Document, lower, name_of, primary_configuration, prop, tags_of
+from .estate import digest
+from .managed import Managed
+from .network import names_in
+
+GROUPS_MARK = "slipway-groups"  # digests of the application groups that we joined, to tell them from a person's
+
+
+@dataclass(frozen=True)
+class Wiring:
+    subnet_id: str
+    security_group_id: str
+    application_group_ids: tuple[str, ...]
+    public_ip_id: str | None
+    address: Address | None
+
+
+class Interface(Managed):
+    kind = "network interface"
+    arm_type = INTERFACES
+    fixed = ("subnet", "fixed address")
+    wiring: Wiring
+
+    def blank(self) -> Document:
+        address = self.wiring.address
+        configuration = {
+            "primary": True,
+            "subnet": {"id": self.wiring.subnet_id},
+            "privateIPAllocationMethod": "Static" if address else "Dynamic",
+            **({"privateIPAddress": str(address)} if address else {}),
+        }
+        return {"properties": {"ipConfigurations": [{"name": "primary", "properties": configuration}]}}
+
+    def mend(self, document: Document) -> None:
+        properties, configuration, spec = document["properties"], primary_configuration(document), self.estate.spec
+        properties["networkSecurityGroup"] = {"id": self.wiring.security_group_id}
+        # Never switched off: pods of the old kind still run while a cluster changes its pod network.
+        if spec.kubernetes.pod_routing == "routed":
+            properties["enableIPForwarding"] = True
+        if self.estate.options.network and spec.dns_servers:  # a brought network's own setting is left alone
+            properties.setdefault("dnsSettings", {})["dnsServers"] = [str(server) for server in spec.dns_servers]
+        if self.wiring.public_ip_id:
+            configuration["publicIPAddress"] = {"id": self.wiring.public_ip_id}
+        elif self._has_our_public_ip(configuration):
+            del configuration["publicIPAddress"]
+        self._join_groups(document, configuration)
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        configuration = primary_configuration(document)
+        return {
+            "subnet": name_of(configuration["subnet"]["id"]),
+            "fixed address": configuration.get("privateIPAddress") if self.wiring.address else None,
+            "public IP": names_in(configuration.get("publicIPAddress")),
+            "security group": name_of(prop(document, "networkSecurityGroup.id")),
+            "application groups": names_in(configuration.get("applicationSecurityGroups")),
+            "IP forwarding": prop(document, "enableIPForwarding", False),
+            "DNS servers": ", ".join(prop(document, "dnsSettings.dnsServers", [])) or None,
+        }
+
+    def _has_our_public_ip(self, configuration: Document) -> bool:
+        attached = lower((configuration.get("publicIPAddress") or {}).get("id"))
+        return any(isinstance(need, Managed) and lower(need.id) == attached for need in self.needs)
+
+    def _join_groups(self, document: Document, configuration: Document) -> None:
+        wanted = {digest(lower(group)): {"id": group} for group in self.wiring.application_group_ids}
+        joined = {*wanted, *tags_of(document).get(GROUPS_MARK, "").split()}
+        present = configuration.get("applicationSecurityGroups") or []
+        others = [group for group in present if digest(lower(group["id"])) not in joined]
+        configuration["applicationSecurityGroups"] = [*others, *wanted.values()]
+        document["tags"][GROUPS_MARK] = " ".join(sorted(wanted))

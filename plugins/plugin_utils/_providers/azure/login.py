@@ -1,0 +1,212 @@
+"""Which cloud, which subscription, and as whom. One credential is chosen; there is no chain that probes for others."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ... import _input as parse
+from ..._input import Section
+from ..._problems import Problems, Refused
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+
+
+@dataclass(frozen=True)
+class Cloud:
+    endpoint: str
+    authority: str
+    audience: str
+
+
+def _cloud(endpoint: str, authority: str, audience: str = "") -> Cloud:
+    return Cloud(f"https://{endpoint}", f"https://{authority}", f"https://{audience or endpoint}")
+
+
+PUBLIC = _cloud("management.azure.com", "login.microsoftonline.com")
+CHINA = _cloud("management.chinacloudapi.cn", "login.chinacloudapi.cn")
+GOVERNMENT = _cloud("management.usgovcloudapi.net", "login.microsoftonline.us", "management.core.usgovcloudapi.net")
+CLOUDS = {
+    **dict.fromkeys(("azurecloud", "azurepubliccloud", "public"), PUBLIC),
+    **dict.fromkeys(("azurechinacloud", "china"), CHINA),
+    **dict.fromkeys(("azureusgovernment", "azureusgovernmentcloud", "usgovernment"), GOVERNMENT),
+}
+
+# The spellings of azure-identity, azure.azcollection and Terraform, in the order in which they are tried.
+VARIABLES = {
+    "subscription_id": ("AZURE_SUBSCRIPTION_ID", "ARM_SUBSCRIPTION_ID"),
+    "tenant_id": ("AZURE_TENANT_ID", "AZURE_TENANT", "ARM_TENANT_ID"),
+    "client_id": ("AZURE_CLIENT_ID", "ARM_CLIENT_ID"),
+    "client_secret": ("AZURE_CLIENT_SECRET", "AZURE_SECRET", "ARM_CLIENT_SECRET"),
+    "certificate_file": ("AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_X509_CERTIFICATE_PATH", "ARM_CLIENT_CERTIFICATE_PATH"),
+    "certificate_password": ("AZURE_CLIENT_CERTIFICATE_PASSWORD", "ARM_CLIENT_CERTIFICATE_PASSWORD"),
+    "federated_token_file": ("AZURE_FEDERATED_TOKEN_FILE", "ARM_OIDC_TOKEN_FILE_PATH"),
+    "federated_token": ("ARM_OIDC_TOKEN",),
+    "cloud": ("AZURE_CLOUD_ENVIRONMENT", "ARM_ENVIRONMENT"),
+    "authority": ("AZURE_AUTHORITY_HOST",),
+    "ca_file": ("REQUESTS_CA_BUNDLE",),
+}
+SECRETS = ("client_secret", "certificate_password", "federated_token")
+# What a service principal proves itself with, by method.
+PROOFS = {
+    "secret": ("client_secret",),
+    "certificate": ("certificate_file",),
+    "federated": ("federated_token_file", "federated_token"),
+}
+
+
+def _https(value: Any) -> str:
+    written = parse.text(value).rstrip("/")
+    url = written if "://" in written else f"https://{written}"
+    return parse.matching(r"https://[\w.\[\]:-]+(/[\w./-]*)?", "an https:// address")(url)
+
+
+def _cloud_name(value: Any) -> str:
+    written = parse.text(value)
+    if "://" in written:
+        return _https(written)
+    if written.lower() not in CLOUDS:
+        raise ValueError("it must be AzureCloud, AzureChinaCloud, AzureUSGovernment or a Resource Manager address")
+    return written.lower()
+
+
+_PARSERS: dict[str, parse.Parser[str]] = dict.fromkeys(VARIABLES, parse.text) | {
+    "auth": parse.choice("auto", *PROOFS, "cli", "managed_identity"),
+    "subscription_id": parse.matching(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "a GUID"),
+    "tenant_id": parse.matching(r"[A-Za-z0-9.-]+", "a GUID or a domain name"),
+    "cloud": _cloud_name,
+    "authority": _https,
+    "audience": _https,
+}
+
+
+@dataclass(frozen=True)
+class Login:
+    method: str
+    cloud: Cloud
+    values: Mapping[str, str] = field(repr=False)
+
+    @property
+    def verify(self) -> str | bool:
+        return str(Path(self.values["ca_file"]).expanduser()) if "ca_file" in self.values else True
+
+    def subscription(self) -> str:
+        return self.values.get("subscription_id") or _subscription_of_az()
+
+    def credential(self) -> TokenCredential:
+        from azure import identity
+
+        # Its failures reach the user as our errors; without a handler they would be printed a second time.
+        logging.getLogger("azure.identity").addHandler(logging.NullHandler())
+        values = self.values
+        if self.method == "cli":
+            return identity.AzureCliCredential(tenant_id=values.get("tenant_id", ""), process_timeout=60)
+        if self.method == "managed_identity":
+            return identity.ManagedIdentityCredential(client_id=values.get("client_id"), connection_verify=self.verify)
+        principal = values["tenant_id"], values["client_id"]
+        options: dict[str, Any] = {
+            "authority": self.cloud.authority,
+            "disable_instance_discovery": True,  # or the public cloud is asked about every other authority
+            "connection_verify": self.verify,
+            "connection_timeout": 20,
+            "retry_connect": 1,
+        }
+        if self.method == "secret":
+            return identity.ClientSecretCredential(*principal, values["client_secret"], **options)
+        if self.method == "federated":
+            return identity.ClientAssertionCredential(*principal, self._federated_token, **options)
+        path = Path(values["certificate_file"]).expanduser()
+        try:
+            password = values.get("certificate_password")
+            return identity.CertificateCredential(*principal, str(path), password=password, **options)
+        except (OSError, TypeError, ValueError) as error:
+            raise Refused(f"{path} must hold a certificate and its RSA key, as PEM or PKCS 12: {error}") from None
+
+    def _federated_token(self) -> str:
+        # The file is read each time, since its issuer rotates it.
+        file = self.values.get("federated_token_file")
+        return Path(file).expanduser().read_text().strip() if file else self.values["federated_token"]
+
+
+def read_login(block: Section) -> dict[str, str]:
+    values = {key: block.get(key, parser, secret=key in SECRETS) for key, parser in _PARSERS.items()}
+    return {key: value for key, value in values.items() if value}
+
+
+def resolve_login(declared: Mapping[str, str], environment: Mapping[str, str]) -> Login:
+    """What cluster.yml says wins; the environment supplies the rest."""
+    problems = Problems()
+    variables = Section(environment, problems)
+    values = dict(declared)
+    for key, names in VARIABLES.items():
+        name = next((name for name in names if name in variables), None)
+        if key not in values and name and (value := variables.get(name, _PARSERS[key], secret=key in SECRETS)):
+            values[key] = value
+    login = Login(_method(declared, values, environment), _choose_cloud(values, problems), values)
+    _check_complete(login, problems)
+    problems.refuse_if_any("Cannot sign in to Azure")
+    return login
+
+
+def _method(declared: Mapping[str, str], values: Mapping[str, str], environment: Mapping[str, str]) -> str:
+    if declared.get("auth", "auto") != "auto":
+        return declared["auth"]
+
+    def proved_by(source: Mapping[str, str]) -> str | None:
+        return next((method for method, keys in PROOFS.items() if any(key in source for key in keys)), None)
+
+    use_msi = environment.get("ARM_USE_MSI", "").lower() in ("true", "1")
+    asked = {"msi": "managed_identity", "cli": "cli"}.get(
+        "msi" if use_msi else environment.get("ANSIBLE_AZURE_AUTH_SOURCE", "")
+    )
+    return proved_by(declared) or asked or proved_by(values) or "cli"
+
+
+def _choose_cloud(values: Mapping[str, str], problems: Problems) -> Cloud:
+    name, authority = values.get("cloud"), values.get("authority")
+    if name is None:
+        known = next((cloud for cloud in CLOUDS.values() if authority in (None, cloud.authority)), None)
+        if known is None:
+            problems.error(f"The authority {authority} belongs to no known cloud: set azure.cloud to its endpoint.")
+        cloud = known or PUBLIC
+    else:
+        cloud = CLOUDS.get(name) or next((c for c in CLOUDS.values() if c.endpoint == name), Cloud(name, "", name))
+    return Cloud(cloud.endpoint, authority or cloud.authority, values.get("audience", cloud.audience))
+
+
+def _check_complete(login: Login, problems: Problems) -> None:
+    needed: list[tuple[str, ...]] = [] if login.method == "cli" else [("subscription_id",)]
+    if login.method in PROOFS:
+        needed += [
+            ("tenant_id",),
+            ("client_id",),
+            PROOFS[login.method],
+            *[("authority",)] * (not login.cloud.authority),
+        ]
+    for keys in needed:
+        if not any(key in login.values for key in keys):
+            problems.error(f"The {login.method} login needs azure.{keys[0]}, or {' or '.join(VARIABLES[keys[0]])}.")
+    files = ["ca_file", *(key for key in PROOFS.get(login.method, ()) if key.endswith("_file"))]
+    for key in files:
+        if key in login.values and not Path(login.values[key]).expanduser().exists():
+            problems.error(f"azure.{key} is {login.values[key]}, which does not exist.")
+    if login.method == "cli" and not shutil.which("az"):
+        problems.error(
+            "No credentials were found. Install the Azure CLI and run `az login`; or set AZURE_TENANT_ID, "
+            "AZURE_CLIENT_ID, AZURE_CLIENT_SECRET and AZURE_SUBSCRIPTION_ID; or write azure.auth: managed_identity."
+        )
+
+
+def _subscription_of_az() -> str:
+    command = ["az", "account", "show", "--query", "id", "--output", "tsv"]
+    try:
+        shown = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+        return _PARSERS["subscription_id"](shown.stdout)
+    except (OSError, subprocess.TimeoutExpired, ValueError):
+        raise Refused("The Azure CLI names no subscription: run `az login`, or set azure.subscription_id.") from None

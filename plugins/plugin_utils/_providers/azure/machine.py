@@ -1,0 +1,184 @@
+"""A node's virtual machine. Once it exists it is only patched, so its first-boot data is never sent again."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..._provision.resource import Difference
+from ..._provision.spec import Node
+from .disk import DEFAULT_TYPE, DataDisk
+from .documents import MACHINES, Document, dig, has_failed, lower, prop, provisioning_state, tags_of, zone_of
+from .estate import POOL_MARK, ROLE_MARK, digest, fault, power_state
+from .images import image_label, plan_label
+from .interface import Interface
+from .managed import Managed
+from .network import names_in
+from .options import PoolOptions, is_accepted_key
+
+# Taken off once the machine has come up. While it is there, no run can have installed anything on the machine.
+BUILDING_MARK = "slipway-building"
+FIRST_BOOT_MARK = "slipway-first-boot"  # a digest of the pool's cloud_init, since Azure never returns custom data
+STOPPED = ("stopped", "stopping", "deallocated", "deallocating")
+_WITH_STATUS = {"$expand": "instanceView"}
+
+
+class VirtualMachine(Managed):
+    kind = "virtual machine"
+    arm_type = MACHINES
+    is_machine = True
+    fixed = ("size", "image", "plan", "zone", "spot", "boot disk size", "boot disk type", "user", "first-boot data")
+    declared: Node
+    interface: Interface
+    disks: Sequence[DataDisk] = ()
+    zone: str | None
+
+    @property
+    def pool(self) -> PoolOptions:
+        return self.estate.options.of(self.declared)
+
+    def marks(self) -> dict[str, str]:
+        # The role is set once: a changed pool does not turn an agent into an etcd member.
+        return super().marks() | {POOL_MARK: self.declared.pool.name}
+
+    def blank(self) -> Document:
+        pool, boot = self.pool, self.pool.machine.boot_disk
+        os_disk = {
+            "createOption": "FromImage",
+            "deleteOption": "Delete",
+            "managedDisk": {"storageAccountType": boot.type or DEFAULT_TYPE},
+            **({"diskSizeGB": boot.size} if boot.size else {}),
+        }
+        properties: Document = {
+            "hardwareProfile": {"vmSize": pool.size},
+            "storageProfile": {"imageReference": pool.image, "osDisk": os_disk},
+            "osProfile": self._os_profile(),
+            "networkProfile": {"networkInterfaces": [{"id": self.interface.id}]},
+            "diagnosticsProfile": {"bootDiagnostics": {"enabled": True}},
+        }
+        if pool.spot:
+            billing = {"maxPrice": pool.spot.max_price}
+            properties |= {"priority": "Spot", "evictionPolicy": pool.spot.eviction_policy, "billingProfile": billing}
+        first_boot = digest(json.dumps([pool.machine.user_data_format, pool.machine.cloud_init], sort_keys=True))
+        return {
+            "tags": {ROLE_MARK: self.declared.pool.role, FIRST_BOOT_MARK: first_boot},
+            **({"zones": [self.zone]} if self.zone else {}),
+            **({"plan": pool.plan} if pool.plan else {}),
+            "properties": properties,
+        }
+
+    def mend(self, document: Document) -> None:
+        document["tags"] = {key: value for key, value in document["tags"].items() if lower(key) != BUILDING_MARK}
+        attached = document["properties"]["storageProfile"].setdefault("dataDisks", [])
+        for disk in self.disks:
+            if lower(disk.id) not in {lower(dig(entry, "managedDisk.id")) for entry in attached}:
+                lun = next(n for n in itertools.count() if n not in {entry["lun"] for entry in attached})
+                attached.append(
+                    {"lun": lun, "createOption": "Attach", "deleteOption": "Detach", "managedDisk": {"id": disk.id}}
+                )
+        if self.pool.identities:
+            document["identity"] = _identity_document([*_identities(document), *self.pool.identities])
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        boot, os_disk = self.pool.machine.boot_disk, prop(document, "storageProfile.osDisk")
+        spot = f"{prop(document, 'evictionPolicy')} above {float(prop(document, 'billingProfile.maxPrice', -1)):g}"
+        return {
+            "size": lower(prop(document, "hardwareProfile.vmSize")),
+            "image": image_label(prop(document, "storageProfile.imageReference", {})),
+            "plan": plan_label(document.get("plan")),
+            "zone": zone_of(document),
+            "spot": spot if prop(document, "priority") == "Spot" else None,
+            # Azure leaves both out while a machine is deallocated.
+            "boot disk size": boot.size and dig(os_disk, "diskSizeGB", boot.size),
+            "boot disk type": boot.type and dig(os_disk, "managedDisk.storageAccountType", boot.type),
+            "data disks": names_in(prop(document, "storageProfile.dataDisks")),
+            "identity": ", ".join(sorted(lower(name).rpartition("/")[2] for name in _identities(document))) or None,
+            "user": prop(document, "osProfile.adminUsername"),
+            "first-boot data": tags_of(document).get(FIRST_BOOT_MARK),
+        }
+
+    def differences(self) -> Sequence[Difference]:
+        differences = list(super().differences())
+        role = tags_of(self.found).get(ROLE_MARK)
+        if role != self.declared.pool.role:
+            differences.append(Difference("role", role, self.declared.pool.role, fixed=True))
+        return differences
+
+    def unfinished(self, document: Document) -> list[Difference]:
+        # Updating is ordinary life: the disk driver causes it whenever a pod's volume moves.
+        pending = [] if provisioning_state(document) == "Updating" else super().unfinished(document)
+        if (power := power_state(document)) in (*STOPPED, "starting"):
+            pending.append(Difference("power", power, "running"))
+        return pending
+
+    def broken(self) -> str | None:
+        if has_failed(self.found) and BUILDING_MARK in tags_of(self.found):
+            return f"it never came up: {fault(self.found)}"
+        return None
+
+    def create(self) -> None:
+        document = self.new_document()
+        document["tags"][BUILDING_MARK] = "true"
+        self.estate.arm.write("PUT", self.id, document)
+        self.update()
+
+    def update(self) -> None:
+        arm = self.estate.arm
+        document = self.current(_WITH_STATUS)
+        if document is None:
+            self.create()
+            return
+        if has_failed(document) and power_state(document) not in STOPPED:
+            arm.write("POST", f"{self.id}/reapply")
+            document = self.current(_WITH_STATUS) or document
+        if power_state(document) in STOPPED:
+            arm.write("POST", f"{self.id}/start")
+            document = self.current(_WITH_STATUS) or document
+        if changed := {difference.attribute for difference in self.changes(document)}:
+            mended = self.mended(document)
+            patch = {"tags": mended["tags"]}
+            if "identity" in changed:
+                patch["identity"] = mended["identity"]
+            if "data disks" in changed:
+                patch["properties"] = {"storageProfile": {"dataDisks": prop(mended, "storageProfile.dataDisks")}}
+            arm.write("PATCH", self.id, patch, document.get("etag"))
+
+    def delete(self) -> None:
+        self._spare_data_disks()
+        super().delete()
+
+    def _spare_data_disks(self) -> None:
+        """Someone may have attached a disk of theirs so that Azure would delete it with the machine."""
+        if all(disk.get("deleteOption") != "Delete" for disk in prop(self.found, "storageProfile.dataDisks", [])):
+            return
+        if document := self.current():
+            disks = [disk | {"deleteOption": "Detach"} for disk in prop(document, "storageProfile.dataDisks", [])]
+            patch = {"properties": {"storageProfile": {"dataDisks": disks}}}
+            self.estate.arm.write("PATCH", self.id, patch, document.get("etag"))
+
+    def _os_profile(self) -> Document:
+        login = self.estate.spec.login
+        path = f"/home/{login.user}/.ssh/authorized_keys"
+        keys = [{"path": path, "keyData": key} for key in login.public_keys if is_accepted_key(key)]
+        return {
+            "computerName": self.name,
+            "adminUsername": login.user,
+            "customData": base64.b64encode(self.pool.machine.user_data(self.declared, login).encode()).decode(),
+            "linuxConfiguration": {"disablePasswordAuthentication": True, "ssh": {"publicKeys": keys}},
+        }
+
+
+def _identities(machine: Document) -> list[str]:
+    system = ["system"] if "systemassigned" in lower(dig(machine, "identity.type")) else []
+    return [*system, *dig(machine, "identity.userAssignedIdentities", {})]
+
+
+def _identity_document(identities: Sequence[str]) -> Document:
+    unique = {lower(identity): identity for identity in identities}
+    kinds = ["SystemAssigned"] if unique.pop("system", None) else []
+    if not unique:
+        return {"type": "SystemAssigned"}
+    return {"type": ", ".join([*kinds, "UserAssigned"]), "userAssignedIdentities": {i: {} for i in unique.values()}}

@@ -1,0 +1,118 @@
+"""What all of the cluster's Azure resources share: each says what its document should hold, and the rest follows."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from ..._problems import Refused
+from ..._provision.resource import Difference, Resource
+from .documents import Document, is_busy, provisioning_state, region, tags_of, with_tags
+from .estate import Estate
+
+
+class Managed(Resource[Document]):
+    """A PUT replaces the whole resource, so a change is read, merged and written back under the etag that was read."""
+
+    arm_type: ClassVar[str]
+    fixed: ClassVar[tuple[str, ...]] = ()  # the keys of summary() that only a new resource can have otherwise
+
+    def __init__(
+        self,
+        estate: Estate,
+        name: str,
+        *,
+        wanted: bool = True,
+        needs: Sequence[Resource[Any] | None] = (),
+        node: str | None = None,
+    ) -> None:
+        super().__init__(name, None, wanted=wanted, needs=[need for need in needs if need], node=node)
+        self.estate = estate
+        self.id, existing = self.locate()
+        self.found = existing if existing and self.is_ours(existing) else None
+        self.name_is_taken = existing is not None and self.found is None
+
+    def locate(self) -> tuple[str, Document | None]:
+        resource_id = self.estate.id(self.arm_type, self.name)
+        return resource_id, self.estate.find(self.arm_type, resource_id)
+
+    def is_ours(self, document: Document) -> bool:
+        return self.estate.owns(document)
+
+    def marks(self) -> dict[str, str]:
+        return self.estate.marks(self.node)
+
+    def blank(self) -> Document:
+        """The parts of the document that are set once."""
+        return {"properties": {}}
+
+    def mend(self, document: Document) -> None:
+        """Put in what can change, and leave what Azure or anyone else added."""
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        """The attributes that count, in a form that ignores letter case and Azure's defaults."""
+        return {}
+
+    def describe(self) -> Mapping[str, Any]:
+        return self.summary(self.new_document())
+
+    def new_document(self) -> Document:
+        return self.mended({"location": self.estate.options.location} | self.blank())
+
+    def mended(self, document: Document) -> Document:
+        document = copy.deepcopy(document)
+        document["tags"] = with_tags(document, self.marks())
+        self.mend(document)
+        return document
+
+    def differences(self) -> Sequence[Difference]:
+        assert self.found is not None
+        found, new = self._compared(self.found), self._compared(self.new_document())
+        fixed = [key for key in ("location", *self.fixed) if new.get(key) != found.get(key)]
+        return [
+            *(Difference(key, found.get(key), new.get(key), fixed=True) for key in fixed),
+            *self.changes(self.found),
+            *self.unfinished(self.found),
+        ]
+
+    def changes(self, document: Document) -> list[Difference]:
+        found, wanted = self._compared(document), self._compared(self.mended(document))
+        keys = [key for key in found | wanted if found.get(key) != wanted.get(key)]
+        return [Difference(key, found.get(key), wanted.get(key)) for key in keys]
+
+    def unfinished(self, document: Document) -> list[Difference]:
+        state = provisioning_state(document)
+        return [] if state == "Succeeded" else [Difference("provisioning state", state, "Succeeded")]
+
+    def create(self) -> None:
+        self.save("PUT", self.new_document())
+
+    def update(self) -> None:
+        document = self.current()
+        if document is None:
+            self.create()
+        elif self.changes(document) or self.unfinished(document):
+            self.save("PUT", self.mended(document), document.get("etag"))
+
+    def delete(self) -> None:
+        self.estate.arm.write("DELETE", self.id)
+
+    def refresh(self) -> None:
+        self.current()
+
+    def current(self, query: Mapping[str, str] | None = None) -> Document | None:
+        """Read it again, after any operation that a killed run or someone else has going."""
+        document = self.estate.arm.settled(self.id, query)
+        if document is not None and not self.is_ours(document):
+            raise Refused(f"{self.id} exists without this cluster's marks, so it is left alone.")
+        self.found = document
+        return document
+
+    def save(self, method: str, body: Document, etag: str | None = None) -> None:
+        document = self.estate.arm.write(method, self.id, body, etag)
+        self.found = self.estate.arm.get(self.id) if document is None or is_busy(document) else document
+
+    def _compared(self, document: Document) -> dict[str, Any]:
+        tags = {f"tag {key}": value for key, value in tags_of(document).items()}
+        return {"location": region(document.get("location"))} | self.summary(document) | tags

@@ -1,0 +1,123 @@
+"""The virtual network, its subnet, public addresses and the way out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._problems import Refused, some
+from .documents import (
+    NAT_GATEWAYS,
+    NETWORKS,
+    PUBLIC_IPS,
+    Document,
+    address_prefixes,
+    dig,
+    lower,
+    name_of,
+    named,
+    prop,
+    references,
+)
+from .estate import Estate
+from .managed import Managed
+from .options import DEFAULT_CIDR
+
+
+class VirtualNetwork(Managed):
+    kind = "virtual network"
+    arm_type = NETWORKS
+
+    def blank(self) -> Document:
+        return {"properties": {"addressSpace": {"addressPrefixes": [str(self.estate.spec.cidr or DEFAULT_CIDR)]}}}
+
+    def mend(self, document: Document) -> None:
+        document["properties"]["dhcpOptions"] = {"dnsServers": [str(s) for s in self.estate.spec.dns_servers]}
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        return {
+            "range": ", ".join(prop(document, "addressSpace.addressPrefixes", [])),
+            "DNS servers": ", ".join(prop(document, "dhcpOptions.dnsServers", [])) or None,
+        }
+
+    def delete(self) -> None:
+        subnets = prop(self.current(), "subnets", [])
+        if foreign := [subnet["name"] for subnet in subnets if not self.estate.owns_child(subnet)]:
+            raise Refused(f"It holds the subnet {some(foreign)}, which this cluster did not make.")
+        super().delete()
+
+
+class Subnet(Managed):
+    """In the cluster's own virtual network or in one that the user brought."""
+
+    kind = "subnet"
+    fixed = ("range",)
+
+    def __init__(self, estate: Estate, network_id: str, network: Document | None, **options: Any) -> None:
+        self._network_id, self._network = network_id, network
+        self.links: dict[str, Managed] = {}  # by property: set while they are wanted, and otherwise taken away
+        super().__init__(estate, f"{estate.child_prefix}nodes", **options)
+
+    def locate(self) -> tuple[str, Document | None]:
+        return f"{self._network_id}/subnets/{self.name}", named(prop(self._network, "subnets", []), self.name)
+
+    def is_ours(self, document: Document) -> bool:
+        return self.estate.owns_child(document)
+
+    def new_document(self) -> Document:
+        # Said outright, because Azure's default depends on the API version and the age of the network.
+        properties = {"addressPrefix": str(self.estate.spec.cidr or DEFAULT_CIDR), "defaultOutboundAccess": False}
+        return self.mended({"properties": properties})
+
+    def mended(self, document: Document) -> Document:
+        properties = dict(document["properties"])
+        for key, target in self.links.items():
+            if target.wanted and not properties.get(key):
+                properties[key] = {"id": target.id}
+            elif not target.wanted and lower(target.id) in references(properties.get(key)):
+                del properties[key]
+        return document | {"properties": properties}
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        return {
+            "range": ", ".join(address_prefixes(document)),
+            "NAT gateway": name_of(prop(document, "natGateway.id")),
+            "route table": name_of(prop(document, "routeTable.id")),
+        }
+
+
+class PublicIp(Managed):
+    kind = "public IP"
+    arm_type = PUBLIC_IPS
+    fixed = ("SKU",)
+    dns_label: str | None = None
+
+    def blank(self) -> Document:
+        return {"sku": {"name": "Standard"}, "properties": {"publicIPAllocationMethod": "Static"}}
+
+    def mend(self, document: Document) -> None:
+        if self.dns_label and prop(document, "dnsSettings.domainNameLabel") != self.dns_label:
+            document["properties"]["dnsSettings"] = {"domainNameLabel": self.dns_label}
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        return {"SKU": dig(document, "sku.name"), "DNS label": prop(document, "dnsSettings.domainNameLabel")}
+
+
+class NatGateway(Managed):
+    kind = "NAT gateway"
+    arm_type = NAT_GATEWAYS
+    public_ip: PublicIp
+
+    def blank(self) -> Document:
+        return {"sku": {"name": "Standard"}, "properties": {}}
+
+    def mend(self, document: Document) -> None:
+        addresses = prop(document, "publicIpAddresses", [])
+        if lower(self.public_ip.id) not in references(addresses):
+            document["properties"]["publicIpAddresses"] = [*addresses, {"id": self.public_ip.id}]
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        return {"public IPs": names_in(prop(document, "publicIpAddresses"))}
+
+
+def names_in(value: Any) -> str | None:
+    return ", ".join(sorted(str(name_of(reference)) for reference in references(value))) or None

@@ -1,0 +1,106 @@
+"""The firewall: one security group on the nodes' interfaces, with application groups that say who is a member."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterator
+from typing import Any
+
+from ..._problems import Refused
+from ..._provision.firewall import Rule
+from .documents import APPLICATION_GROUPS, SECURITY_GROUPS, Document, lower, named, prop
+from .estate import digest
+from .managed import Managed
+from .network import names_in
+
+# People can put their own rules ahead of these. The cloud controller counts upward from 500.
+ALLOW_PRIORITIES = range(200, 500)
+DENY_PRIORITIES = range(4096, 4000, -1)
+
+
+class ApplicationGroup(Managed):
+    kind = "application security group"
+    arm_type = APPLICATION_GROUPS
+
+
+class SecurityGroup(Managed):
+    kind = "security group"
+    arm_type = SECURITY_GROUPS
+    members: dict[str, ApplicationGroup]  # nodes and servers
+
+    def mend(self, document: Document) -> None:
+        present = prop(document, "securityRules", [])
+        rules = [rule for rule in present if not self.estate.owns_child(rule)]
+        wanted = dict(self._wanted_rules())
+        taken = {prop(rule, "priority") for rule in rules if lower(prop(rule, "direction")) == "inbound"}
+        # Rules that exist choose first, so that each keeps its priority.
+        for name in sorted(wanted, key=lambda name: named(present, name) is None):
+            band = ALLOW_PRIORITIES if wanted[name]["access"] == "Allow" else DENY_PRIORITIES
+            candidates = (prop(named(present, name), "priority", 0), *band)
+            priority = next((number for number in candidates if number in band and number not in taken), None)
+            if priority is None:
+                raise Refused(f"{self} has no free priority from {band[0]} to {band[-1]}: merge some of access.rules.")
+            taken.add(priority)
+            rules.append({"name": name, "properties": wanted[name] | {"priority": priority}})
+        document["properties"]["securityRules"] = rules
+
+    def summary(self, document: Document) -> dict[str, Any]:
+        rules = filter(self.estate.owns_child, prop(document, "securityRules", []))
+        prefix = len(self.estate.child_prefix)
+        return {f"rule {lower(rule['name'])[prefix:]}": _in_words(rule["properties"]) for rule in rules}
+
+    def _wanted_rules(self) -> Iterator[tuple[str, Document]]:
+        # One Azure rule takes many ranges, if they are of one address family.
+        merged: dict[str, list[Rule]] = {}
+        for rule in self.estate.options.rules:
+            origin = rule.source if isinstance(rule.source, str) else rule.source.version
+            identity = digest(f"{rule.target} {origin} {rule.protocol} {rule.ports}")
+            merged.setdefault(f"{rule.purpose.replace(' ', '-')}-{identity}", []).append(rule)
+        prefix = self.estate.child_prefix
+        for name, rules in merged.items():
+            yield prefix + name, self._allow(rules)
+        # Azure's defaults admit the whole virtual network and its peers. The probes' source counts as part of it.
+        anywhere = {"destinationAddressPrefix": "*"}
+        yield f"{prefix}probes", _inbound("Allow") | {"sourceAddressPrefix": "AzureLoadBalancer"} | anywhere
+        yield f"{prefix}deny-the-rest", _inbound("Deny") | {"sourceAddressPrefix": "*"} | anywhere
+
+    def _allow(self, rules: list[Rule]) -> Document:
+        first = rules[0]
+        ports = "-".join(map(str, dict.fromkeys(first.ports or "*")))
+        properties = _inbound("Allow", "*" if first.protocol == "any" else first.protocol.capitalize(), ports)
+        if isinstance(first.source, str):
+            properties["sourceApplicationSecurityGroups"] = [{"id": self.members[first.source].id}]
+        else:
+            properties["sourceAddressPrefixes"] = _without_overlaps([rule.source for rule in rules])
+        if first.target == "servers":
+            properties["destinationApplicationSecurityGroups"] = [{"id": self.members["servers"].id}]
+        elif first.purpose == "nodes to pods":
+            properties["destinationAddressPrefixes"] = [str(pods) for pods in self.estate.spec.kubernetes.pod_subnets]
+        else:
+            # Only nodes have this group, and traffic for a routed pod is not addressed to its node.
+            properties["destinationAddressPrefix"] = "*"
+        return properties
+
+
+def _without_overlaps(ranges: list[Any]) -> list[str]:
+    """Azure refuses a rule in which one range lies within another."""
+    return [str(merged) for merged in ipaddress.collapse_addresses(ranges)]
+
+
+def _inbound(access: str, protocol: str = "*", ports: str = "*") -> Document:
+    rule = {"direction": "Inbound", "access": access, "protocol": protocol}
+    return rule | {"sourcePortRange": "*", "destinationPortRange": ports}
+
+
+def _in_words(rule: Document) -> str:
+    def either(one: str, many: str) -> str:
+        return ",".join(sorted(filter(None, [rule.get(one), *(rule.get(many) or [])])))
+
+    def end(side: str) -> str:
+        addresses = either(f"{side}AddressPrefix", f"{side}AddressPrefixes")
+        ports = either(f"{side}PortRange", f"{side}PortRanges")
+        who = names_in(rule.get(f"{side}ApplicationSecurityGroups")) or addresses
+        return who if ports == "*" else f"{who} port {ports}"
+
+    action = f"{rule['priority']} {rule['access']} {rule['direction']} {rule['protocol']}"
+    return f"{action} from {end('source')} to {end('destination')}".lower()

@@ -1,0 +1,108 @@
+"""What the simulated regions offer: sizes, images and quota."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from .store import Document, Store
+from .wire import Rejected, Request, at, require
+
+REGIONS = {"eastus": ("1", "2", "3"), "eastus2": ("1", "2", "3"), "westeurope": ("1", "2", "3"), "westus": ()}
+IMAGE_VERSION = "1.0.20260101"
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    family: str
+    cores: int
+    data_disks: int = 4
+    premium: bool = True
+    closed_zones: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Image:
+    system: str = "Linux"
+    gigabytes: int = 30
+    has_plan: bool = False
+
+
+SIZES = {
+    size.name.lower(): size
+    for size in (
+        Size("Standard_D2s_v5", "standardDSv5Family", 2),
+        Size("Standard_D4s_v5", "standardDSv5Family", 4, data_disks=8),
+        Size("Standard_D2s_v3", "standardDSv3Family", 2),
+        Size("Standard_A1_v2", "standardAv2Family", 1, data_disks=2, premium=False, closed_zones=("3",)),
+    )
+}
+IMAGES = {
+    "debian:debian-13:13-gen2": Image(),
+    "canonical:ubuntu-24_04-lts:server": Image(),
+    "kinvolk:flatcar-container-linux-corevm-amd64:stable-gen2": Image(),
+    "resf:rockylinux-x86_64:9-base": Image(gigabytes=10, has_plan=True),
+    "microsoftwindowsserver:windowsserver:2019-datacenter": Image("Windows", 127),
+}
+
+
+def urn(reference: Document) -> str:
+    return ":".join(reference.get(key, "") for key in ("publisher", "offer", "sku")).lower()
+
+
+def cores_of(machine: Document) -> Counter[str]:
+    size = SIZES[at(machine, "properties.hardwareProfile.vmSize").lower()]
+    spot = at(machine, "properties.priority") == "Spot"
+    return Counter(dict.fromkeys(["lowPriorityCores"] if spot else ["cores", size.family], size.cores))
+
+
+def cores_in_use(store: Store) -> Counter[str]:
+    machines = [m for m in store.of_type("virtualMachines") if store.power.get(m["id"].lower()) != "deallocated"]
+    return sum(map(cores_of, machines), Counter())
+
+
+def answer(store: Store, path: str, request: Request) -> list[Document] | dict[str, Any] | tuple[Document]:
+    """`path` is in lower case and follows `providers/`. A list is paged; a tuple is sent as a bare array."""
+    if path == "microsoft.compute/skus":
+        place = re.fullmatch(r"location eq '(\w+)'", request.query.get("$filter", ""))
+        return [
+            _offer(size, region) for region in REGIONS for size in SIZES.values() if not place or place[1] == region
+        ]
+    if match := re.fullmatch(r"microsoft\.marketplaceordering/.*/publishers/(.+)/offers/(.+)/plans/(.+)/agr.*", path):
+        return {"properties": {"accepted": ":".join(match.groups()) in store.accepted_terms}}
+    match = re.fullmatch(r"microsoft\.(compute|network)/locations/(\w+)/(.+)", path)
+    require(match, "InvalidResourceType", f"{path} is not simulated.")
+    service, region, rest = match.groups()
+    require(region in REGIONS, "NoRegisteredProviderFound", f"No provider is registered for location '{region}'.")
+    if rest == "usages":
+        used = cores_in_use(store) + Counter(PublicIPAddresses=len(store.of_type("publicIPAddresses")))
+        return [
+            {"name": {"value": name, "localizedValue": name}, "currentValue": used[name], "limit": limit}
+            for name, limit in store.quota.items()
+            if (name == "PublicIPAddresses") == (service == "network")
+        ]
+    match = re.fullmatch(r"publishers/(.+)/artifacttypes/vmimage/offers/(.+)/skus/(.+)/versions(?:/(.+))?", rest)
+    if not match or ":".join(match.groups()[:3]) not in IMAGES or match[4] not in (None, IMAGE_VERSION):
+        raise Rejected(404, "NotFound", "Artifact: VMImage was not found.")
+    if match[4] is None:
+        return ({"name": IMAGE_VERSION, "location": region},)
+    plan = {"plan": {"publisher": match[1], "product": match[2], "name": match[3]}}
+    return {"name": IMAGE_VERSION, "properties": plan if IMAGES[":".join(match.groups()[:3])].has_plan else {}}
+
+
+def _offer(size: Size, region: str) -> Document:
+    capabilities = {"vCPUs": size.cores, "MaxDataDiskCount": size.data_disks, "PremiumIO": size.premium}
+    closed = {
+        "type": "Zone",
+        "reasonCode": "NotAvailableForSubscription",
+        "restrictionInfo": {"zones": size.closed_zones},
+    }
+    return {
+        "resourceType": "virtualMachines",
+        "name": size.name,
+        "family": size.family,
+        "locationInfo": [{"location": region.upper(), "zones": REGIONS[region]}],
+        "capabilities": [{"name": name, "value": str(value)} for name, value in capabilities.items()],
+        "restrictions": [closed] if size.closed_zones else [],
+    }

@@ -1,0 +1,242 @@
+"""Microsoft.Compute: disks and virtual machines."""
+
+import base64
+import re
+import uuid
+from concurrent.futures import Future
+
+from .catalogue import IMAGE_VERSION, IMAGES, REGIONS, SIZES, Image, cores_in_use, cores_of, urn
+from .store import COMPUTE, Document, Kind
+from .wire import Rejected, at, fill, require
+
+CREATED = "2026-01-01T00:00:00Z"
+NIC_RESERVATION = 180
+REFUSED_USERS = ("admin", "administrator", "root", "test", "user", "guest", "owner", "server", "backup", "support")
+_FIXED = (
+    "zones",
+    "plan",
+    "properties.osProfile",
+    "properties.priority",
+    "properties.evictionPolicy",
+    "properties.storageProfile.imageReference",
+)
+
+
+def shouted(resource_id: str) -> str:
+    """Compute often spells the group's name in capitals."""
+    return re.sub(r"(?<=/resourceGroups/)[^/]+", lambda name: name[0].upper(), resource_id)
+
+
+class Disks(Kind):
+    type = f"{COMPUTE}disks"
+    in_use = "OperationNotAllowed"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        properties = document["properties"]
+        fill(document, sku={"name": "Standard_LRS"})
+        document["sku"]["tier"] = "Premium" if document["sku"]["name"].startswith("Premium") else "Standard"
+        size = properties.get("diskSizeGB", 0)
+        require(0 < size <= 32767, "InvalidParameter", "diskSizeGB must be from 1 to 32767.")
+        require(size >= at(old, "properties.diskSizeGB", 0), "BadRequest", "A disk can only grow.")
+        require(not old or old.get("zones") == document.get("zones"), "PropertyChangeNotAllowed", "zones", 409)
+        zonal = document.get("zones")
+        require(not (zonal and document["sku"]["name"].endswith("ZRS")), "InvalidParameter", "ZRS takes no zone.")
+        fill(properties, diskIOPSReadWrite=500, diskMBpsReadWrite=60, networkAccessPolicy="AllowAll")
+        fill(properties, encryption={"type": "EncryptionAtRestWithPlatformKey"}, publicNetworkAccess="Enabled")
+        fill(properties, timeCreated=CREATED, uniqueId=at(old, "properties.uniqueId", str(uuid.uuid4())))
+        properties["diskSizeBytes"] = size * 2**30
+
+    def show(self, document: Document) -> None:
+        users = self.store.users(document["id"])
+        document["properties"]["diskState"] = "Attached" if users else "Unattached"
+        if users:
+            document["managedBy"] = shouted(users[0])
+
+
+class Machines(Kind):
+    type = f"{COMPUTE}virtualMachines"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        properties, key = document["properties"], document["id"].lower()
+        for profile in (
+            "hardwareProfile.vmSize",
+            "storageProfile.osDisk",
+            "storageProfile.imageReference",
+            "osProfile",
+        ):
+            require(at(properties, profile), "InvalidParameter", f"Required parameter '{profile}' is missing.")
+        interfaces = self._claim_interfaces(document)
+        try:
+            self._check_size(document, old)
+            image = self._check_image(document)
+            custom_data = self._check_login(properties["osProfile"], image, old)
+            self._attach_disks(document, old)
+            self._identify(document, old)
+        except Rejected:
+            if old is None:
+                self._reserve(interfaces, document)
+            raise
+        disk = properties["storageProfile"]["osDisk"]
+        fill(
+            disk, name=at(old, "properties.storageProfile.osDisk.name", f"{document['name']}_disk1_{uuid.uuid4().hex}")
+        )
+        fill(disk, osType=image.system, caching="ReadWrite", deleteOption="Detach", diskSizeGB=image.gigabytes)
+        fill(disk, managedDisk={"storageAccountType": "Standard_LRS"})
+        require(
+            disk["diskSizeGB"] >= image.gigabytes, "OperationNotAllowed", "The disk is smaller than the image.", 409
+        )
+        fill(properties, vmId=at(old, "properties.vmId", str(uuid.uuid4())), timeCreated=CREATED)
+        for path in _FIXED if old else ():
+            require(at(old, path) == at(document, path), "PropertyChangeNotAllowed", f"Changing '{path}'.", 409)
+        changed = old and custom_data not in (None, self.store.custom_data[key])
+        require(not changed, "PropertyChangeNotAllowed", "Changing property 'customData' is not allowed.", 409)
+        if old is None:
+            self.store.custom_data[key] = custom_data or ""
+            self.store.power.pop(key, None)
+
+    def _claim_interfaces(self, document: Document) -> list[Document]:
+        links = at(document, "properties.networkProfile.networkInterfaces", [])
+        require(len(links) == 1, "NotSimulated", "One network interface, please.")
+        interfaces = [self.store.resolve(link, "networkInterfaces", document) for link in links]
+        for interface in interfaces:
+            until, holder = self.store.reserved_until.get(interface["id"].lower(), (0.0, ""))
+            free = until < self.store.now() or holder == document["id"].lower()
+            require(free, "NicReservedForAnotherVm", f"{interface['name']} is reserved for {holder}.")
+            require(set(self.store.users(interface["id"])) <= {document["id"]}, "NicInUse", interface["name"])
+        return interfaces
+
+    def _reserve(self, interfaces: list[Document], machine: Document) -> None:
+        for interface in interfaces:
+            until = self.store.now() + NIC_RESERVATION
+            self.store.reserved_until[interface["id"].lower()] = until, machine["id"].lower()
+
+    def _check_size(self, document: Document, old: Document | None) -> None:
+        properties, zones = document["properties"], set(document.get("zones", []))
+        size = SIZES.get(properties["hardwareProfile"]["vmSize"].lower())
+        offered = size and zones <= set(REGIONS[document["location"]]) - set(size.closed_zones)
+        require(offered, "SkuNotAvailable", "The requested size is not available in this location or zone.", 409)
+        properties["hardwareProfile"]["vmSize"] = size.name
+        count = len(at(properties, "storageProfile.dataDisks", []))
+        require(count <= size.data_disks, "OperationNotAllowed", f"It takes {size.data_disks} data disks.", 409)
+        spot_only = properties.keys() & {"evictionPolicy", "billingProfile"}
+        require(not spot_only or properties.get("priority") == "Spot", "InvalidParameter", f"{spot_only} needs Spot.")
+        if old is None:
+            for name, need in (cores_in_use(self.store) + cores_of(document)).items():
+                enough = need <= self.store.quota.get(name, need)
+                require(enough, "OperationNotAllowed", f"This would exceed the approved {name} quota.", 409)
+
+    def _check_image(self, document: Document) -> Image:
+        reference = document["properties"]["storageProfile"]["imageReference"]
+        if "offer" not in reference:
+            return Image()
+        image = IMAGES.get(urn(reference))
+        known = image and reference.get("version") in ("latest", IMAGE_VERSION)
+        require(known, "PlatformImageNotFound", f"The platform image '{urn(reference)}' is not available.", 404)
+        reference["exactVersion"] = IMAGE_VERSION
+        if image.system == "Linux":
+            reference["publisher"] = reference["publisher"].lower()
+        plan = ":".join(at(document, f"plan.{key}", "") for key in ("publisher", "product", "name")).lower()
+        require(plan == (urn(reference) if image.has_plan else "::"), "VMMarketplaceInvalidInput", "Wrong plan.")
+        accepted = not image.has_plan or plan in self.store.accepted_terms
+        require(accepted, "MarketplacePurchaseEligibilityFailed", "The legal terms have not been accepted.")
+        return image
+
+    def _check_login(self, profile: Document, image: Image, old: Document | None) -> str | None:
+        user, password = profile.get("adminUsername", ""), profile.pop("adminPassword", None)
+        require(0 < len(user) <= 32 and user not in REFUSED_USERS, "InvalidParameter", "The user name is not allowed.")
+        valid = re.fullmatch(r"[A-Za-z0-9.-]{0,63}[A-Za-z0-9]", profile.get("computerName", ""))
+        require(valid, "InvalidParameter", "The computer name is not valid.")
+        fill(profile, secrets=[], allowExtensionOperations=True, requireGuestProvisionSignal=True)
+        patching = {"patchMode": "AutomaticByOS", "assessmentMode": "ImageDefault"}
+        if image.system == "Windows":
+            settings = dict.fromkeys(
+                ("provisionVMAgent", "enableAutomaticUpdates", "enableVMAgentPlatformUpdates"), True
+            )
+            fill(profile, windowsConfiguration=settings | {"patchSettings": patching})
+        else:
+            fill(profile, linuxConfiguration={})
+            linux = profile["linuxConfiguration"]
+            fill(linux, provisionVMAgent=True, patchSettings=patching | {"patchMode": "ImageDefault"})
+            keys = at(linux, "ssh.publicKeys", [])
+            require(old or keys or password, "InvalidParameter", "Authentication needs an SSH key or a password.")
+            for key in keys:
+                require(key["path"] == f"/home/{user}/.ssh/authorized_keys", "InvalidParameter", "Wrong key path.")
+                require(key["keyData"].startswith(("ssh-rsa ", "ssh-ed25519 ")), "InvalidParameter", "keyData")
+                key["keyData"] = key["keyData"].rstrip("\n") + "\n"
+        if "customData" not in profile:
+            return None
+        try:
+            data = base64.b64decode(profile.pop("customData"), validate=True)
+        except ValueError:
+            raise Rejected(400, "InvalidParameter", "Custom data must be in Base64.") from None
+        require(len(data) <= 65535, "InvalidParameter", "Custom data has at most 65535 bytes.")
+        return data.decode()
+
+    def _attach_disks(self, document: Document, old: Document | None) -> None:
+        attached = document["properties"]["storageProfile"].setdefault("dataDisks", [])
+        require(len({entry["lun"] for entry in attached}) == len(attached), "InvalidParameter", "A LUN is used twice.")
+        for entry in attached:
+            disk = self.store.resolve(entry.setdefault("managedDisk", {}), "disks", document)
+            require(set(self.store.users(disk["id"])) <= {document["id"]}, "OperationNotAllowed", "Attached.", 409)
+            near = disk.get("zones") == document.get("zones") or disk["sku"]["name"].endswith("ZRS")
+            require(near, "BadRequest", f"Disk {disk['name']} is not in the zone of the VM.")
+            entry["managedDisk"] |= {"id": shouted(disk["id"]), "storageAccountType": disk["sku"]["name"]}
+            fill(entry, name=disk["name"], caching="None", deleteOption="Detach", toBeDetached=False)
+            entry["diskSizeGB"] = disk["properties"]["diskSizeGB"]
+
+    def _identify(self, document: Document, old: Document | None) -> None:
+        identity = document.get("identity", {"type": "None"})
+        fits = ("UserAssigned" in identity["type"]) == bool(identity.get("userAssignedIdentities"))
+        require(fits, "InvalidParameter", "userAssignedIdentities goes with the type UserAssigned.")
+        if identity["type"] == "None":
+            document.pop("identity", None)
+        elif "SystemAssigned" in identity["type"]:
+            identity["principalId"] = at(old, "identity.principalId", str(uuid.uuid4()))
+
+    def start(self, document: Document, old: Document | None) -> Future[None] | None:
+        return None if document["id"].lower() in self.store.power else self.switch("start", document)
+
+    def switch(self, verb: str, document: Document) -> Future[None] | None:
+        return self.store.hardware and self.store.hardware.power(verb, document)
+
+    def complete(self, document: Document) -> None:
+        key, boot = document["id"].lower(), document["properties"]["storageProfile"]["osDisk"]
+        self.store.faults.pop(key, None)
+        self.store.power.setdefault(key, "running")
+        disk_id = f"{document['id'].rpartition('/virtualMachines/')[0]}/disks/{boot['name']}"
+        boot["managedDisk"]["id"] = disk_id
+        if self.store.find(disk_id) is None:
+            inherited = {name: document[name] for name in ("location", "tags", "zones") if name in document}
+            properties = {"provisioningState": "Succeeded", "diskSizeGB": boot["diskSizeGB"], "osType": boot["osType"]}
+            self.store.save(
+                {"id": disk_id, "name": boot["name"], "type": Disks.type, "properties": properties} | inherited
+            )
+
+    def failed(self, document: Document, error: Rejected) -> None:
+        self.store.faults[document["id"].lower()] = error
+        if document["id"].lower() not in self.store.power:
+            self._reserve(document["properties"]["networkProfile"]["networkInterfaces"], document)
+
+    def show(self, document: Document) -> None:
+        if self.store.power.get(document["id"].lower()) == "deallocated":
+            boot = document["properties"]["storageProfile"]["osDisk"]
+            del boot["diskSizeGB"], boot["managedDisk"]["storageAccountType"]
+
+    def instance_view(self, document: Document) -> Document:
+        key, state = document["id"].lower(), document["properties"]["provisioningState"]
+        statuses = [{"code": f"ProvisioningState/{state.lower()}"}]
+        if state == "Failed" and (error := self.store.faults.get(key)):
+            statuses = [{"code": f"ProvisioningState/failed/{error.code}", "message": error.error["message"]}]
+        if key in self.store.power:
+            statuses.append({"code": f"PowerState/{self.store.power[key]}"})
+        return {"statuses": statuses}
+
+    def stop(self, document: Document) -> Future[None] | None:
+        return self.switch("delete", document)
+
+    def deleted(self, document: Document) -> None:
+        self.store.power.pop(document["id"].lower(), None)
+        storage = document["properties"]["storageProfile"]
+        for disk in (storage["osDisk"], *storage["dataDisks"]):
+            if disk["deleteOption"] == "Delete" and "id" in disk["managedDisk"]:
+                self.store.remove(disk["managedDisk"]["id"])

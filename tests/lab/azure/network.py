@@ -1,0 +1,199 @@
+"""Microsoft.Network: virtual networks, addresses, interfaces, NAT gateways and route tables."""
+
+import itertools
+from ipaddress import IPv4Address, IPv4Network, ip_address, ip_network
+
+from .store import NETWORK, Document, Kind, Store, top_level
+from .wire import Rejected, at, fill, require
+
+PUBLIC_RANGE = IPv4Network("198.51.100.0/24")  # reserved for documentation, so it is nobody's
+
+
+def parse_range(text: str) -> IPv4Network:
+    try:
+        return ip_network(text)
+    except ValueError:
+        raise Rejected(400, "InvalidCIDRNotation", f"The address prefix {text} is not valid.") from None
+
+
+def range_of(subnet: Document) -> IPv4Network:
+    return parse_range(at(subnet, "properties.addressPrefix") or at(subnet, "properties.addressPrefixes", [""])[0])
+
+
+def entry(document: Document | None, key: str, name: str) -> Document | None:
+    return next((e for e in at(document, f"properties.{key}", []) if e["name"].lower() == name.lower()), None)
+
+
+def dropped(document: Document, old: Document | None, key: str) -> list[Document]:
+    return [child for child in at(old, f"properties.{key}", []) if not entry(document, key, child["name"])]
+
+
+def claim_public_ip(store: Store, link: Document, holder: Document) -> Document:
+    address = store.resolve(link, "publicIPAddresses", holder)
+    others = [user for user in store.users(address["id"]) if top_level(user) != holder["id"].lower()]
+    require(not others, "PublicIPAddressInUse", f"{address['id']} is already allocated to {others}.")
+    return address
+
+
+def assign_address(store: Store, configuration: Document, before: Document | None, holder: Document) -> None:
+    """For an interface's IP configuration or a balancer's frontend."""
+    properties = configuration["properties"]
+    fill(properties, privateIPAllocationMethod="Dynamic")
+    if "publicIPAddress" in properties:
+        claim_public_ip(store, properties["publicIPAddress"], holder)
+    if "subnet" not in properties:
+        return
+    fill(properties, privateIPAddressVersion="IPv4")
+    subnet = store.resolve(properties["subnet"], "subnets", holder)
+    cidr, static = range_of(subnet), properties["privateIPAllocationMethod"] == "Static"
+    previous = at(before, "properties.privateIPAddress")
+    if previous and ip_address(previous) in cidr and (not static or properties.get("privateIPAddress") == previous):
+        properties["privateIPAddress"] = previous
+        return
+    taken = {at(store.find(user), "properties.privateIPAddress") for user in store.users(subnet["id"])}
+    if static:
+        address = IPv4Address(properties.get("privateIPAddress", "0.0.0.0"))
+        require(address in cidr, "PrivateIPAddressNotInSubnet", f"{address} is not in {cidr}.")
+        require(cidr[3] < address < cidr[-1], "PrivateIPAddressInReservedRange", f"{address} is reserved in {cidr}.")
+        require(str(address) not in taken, "PrivateIPAddressInUse", f"{address} is already allocated.")
+    else:
+        free = (str(address) for address in itertools.islice(cidr.hosts(), 3, None) if str(address) not in taken)
+        properties["privateIPAddress"] = next(free, None)
+        require(properties["privateIPAddress"], "SubnetIsFull", f"Subnet {subnet['name']} has no address left.")
+
+
+class VirtualNetworks(Kind):
+    type = f"{NETWORK}virtualNetworks"
+    children = ("subnets",)
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        properties = document["properties"]
+        fill(properties, subnets=at(old, "properties.subnets", []), virtualNetworkPeerings=[])
+        fill(properties, enableDdosProtection=False, privateEndpointVNetPolicies="Disabled")
+        space = [parse_range(prefix) for prefix in at(properties, "addressSpace.addressPrefixes", [])]
+        require(space, "InvalidAddressSpace", "A virtual network needs an address space.")
+        for subnet in dropped(document, old, "subnets"):
+            self._require_unused(subnet)
+        for first, second in itertools.combinations(properties["subnets"], 2):
+            require(not range_of(first).overlaps(range_of(second)), "NetcfgSubnetRangesOverlap", first["name"])
+        for subnet in properties["subnets"]:
+            cidr, before, values = range_of(subnet), entry(old, "subnets", subnet["name"]), subnet["properties"]
+            inside = any(cidr.subnet_of(part) for part in space) and cidr.prefixlen <= 29
+            require(inside, "NetcfgSubnetRangeOutsideVnet", f"Subnet {subnet['name']} is not valid in this network.")
+            resized = before and range_of(before) != cidr and self.store.users(subnet["id"])
+            require(not resized, "InUseSubnetCannotBeUpdated", f"Subnet {subnet['name']} is in use.")
+            fill(values, delegations=[], privateEndpointNetworkPolicies="Disabled")
+            fill(values, privateLinkServiceNetworkPolicies="Enabled")
+            for key in values.keys() & {"routeTable", "natGateway", "networkSecurityGroup"}:
+                self.store.resolve(values[key], f"{key}s", document)
+
+    def show(self, document: Document) -> None:
+        for subnet in document["properties"]["subnets"]:
+            self.back_references(subnet, "ipConfigurations", "")
+
+    def release(self, document: Document) -> None:
+        for subnet in document["properties"]["subnets"]:
+            self._require_unused(subnet)
+
+    def _require_unused(self, subnet: Document) -> None:
+        users = ", ".join(self.store.users(subnet["id"])[:3])
+        require(not users, "InUseSubnetCannotBeDeleted", f"Subnet {subnet['name']} is in use by {users}.")
+
+
+class PublicAddresses(Kind):
+    type = f"{NETWORK}publicIPAddresses"
+    in_use = "PublicIPAddressCannotBeDeleted"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        properties = document["properties"]
+        fill(document, sku={"name": "Standard"})
+        fill(document["sku"], tier="Regional")
+        fill(properties, publicIPAddressVersion="IPv4", publicIPAllocationMethod="Static", idleTimeoutInMinutes=4)
+        fill(properties, ipTags=[], ddosSettings={"protectionMode": "VirtualNetworkInherited"})
+        require(document["sku"]["name"] == "Standard", "IPv4BasicSkuPublicIpCountLimitReached", "Basic is retired.")
+        static = properties["publicIPAllocationMethod"] == "Static"
+        require(static, "StandardAndStandardV2SkuPublicIPAddressesMustBeStatic", "It must be static.")
+        room = old or len(self.store.of_type("publicIPAddresses")) < self.store.quota["PublicIPAddresses"]
+        require(room, "PublicIPCountLimitReached", "Cannot create more public IP addresses in this region.")
+        if label := at(properties, "dnsSettings.domainNameLabel"):
+            properties["dnsSettings"]["fqdn"] = f"{label}.{document['location']}.cloudapp.azure.com"
+        if address := at(old, "properties.ipAddress"):
+            properties["ipAddress"] = address
+
+    def complete(self, document: Document) -> None:
+        taken = {at(other, "properties.ipAddress") for other in self.store.of_type("publicIPAddresses")}
+        fill(document["properties"], ipAddress=next(str(a) for a in PUBLIC_RANGE.hosts() if str(a) not in taken))
+
+    def show(self, document: Document) -> None:
+        self.back_references(document, "natGateway", "natGateways", single=True)
+        for holder in ("networkInterfaces", "loadBalancers"):
+            self.back_references(document, "ipConfiguration", holder, single=True)
+
+
+class NatGateways(Kind):
+    type = f"{NETWORK}natGateways"
+    in_use = "CannotDeleteNatGatewayAssociatedToSubnet"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        require(document.get("sku"), "NatGatewayMustHaveSku", "A NAT gateway needs a SKU.")
+        document["sku"]["tier"] = "Regional"
+        fill(document["properties"], idleTimeoutInMinutes=4, type="Public")
+        for link in at(document, "properties.publicIpAddresses", []):
+            claim_public_ip(self.store, link, document)
+
+    def show(self, document: Document) -> None:
+        self.back_references(document, "subnets", "subnets")
+
+
+class RouteTables(Kind):
+    type = f"{NETWORK}routeTables"
+    children = ("routes",)
+    in_use = "InUseRouteTableCannotBeDeleted"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        fill(document["properties"], routes=[], disableBgpRoutePropagation=False)
+        routes = [route["properties"] for route in document["properties"]["routes"]]
+        ranges = {parse_range(route["addressPrefix"]) for route in routes}
+        require(len(ranges) == len(routes), "RouteConflict", "Two routes cannot have the same address prefix.")
+        for route in routes:
+            fill(route, hasBgpOverride=False)
+            fits = ("nextHopIpAddress" in route) == (route["nextHopType"] == "VirtualAppliance")
+            require(fits, "MissingNextHopIpAddress", "Only a VirtualAppliance has, and needs, a next hop address.")
+
+    def show(self, document: Document) -> None:
+        self.back_references(document, "subnets", "subnets")
+
+
+class Interfaces(Kind):
+    type = f"{NETWORK}networkInterfaces"
+    children = ("ipConfigurations",)
+    in_use = "NicInUse"
+
+    def admit(self, document: Document, old: Document | None) -> None:
+        properties, store = document["properties"], self.store
+        document["kind"] = "Regular"
+        fill(properties, dnsSettings={}, enableAcceleratedNetworking=False, vnetEncryptionSupported=False)
+        fill(properties, enableIPForwarding=False, disableTcpStateTracking=False, hostedWorkloads=[])
+        fill(properties, tapConfigurations=[], nicType="Standard", allowPort25Out=True, auxiliaryMode="None")
+        fill(properties, defaultOutboundConnectivityEnabled=False, auxiliarySku="None")
+        fill(properties["dnsSettings"], dnsServers=[], appliedDnsServers=[], internalDomainNameSuffix="lab.internal")
+        if "networkSecurityGroup" in properties:
+            store.resolve(properties["networkSecurityGroup"], "networkSecurityGroups", document)
+        require(len(properties.get("ipConfigurations", [])) == 1, "NotSimulated", "One IP configuration, please.")
+        configuration = properties["ipConfigurations"][0]
+        values = configuration["properties"]
+        require("subnet" in values, "SubnetIsRequired", "An IP configuration needs a subnet.")
+        fill(values, primary=True)
+        assign_address(store, configuration, entry(old, "ipConfigurations", configuration["name"]), document)
+        for link in values.get("applicationSecurityGroups", []):
+            store.resolve(link, "applicationSecurityGroups", document)
+        for link in values.get("loadBalancerBackendAddressPools", []):
+            store.resolve(link, "backendAddressPools", document)
+
+    def show(self, document: Document) -> None:
+        self.back_references(document, "virtualMachine", "virtualMachines", single=True)
+
+    def release(self, document: Document) -> None:
+        super().release(document)
+        until, machine = self.store.reserved_until.get(document["id"].lower(), (0.0, ""))
+        require(until < self.store.now(), "NicReservedForAnotherVm", f"It is reserved for {machine} for 180 seconds.")
