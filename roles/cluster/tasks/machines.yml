@@ -15,7 +15,7 @@
       slipway.k3s.cluster_lock:
         state: held
       run_once: true
-      delegate_to: "{{ cluster_review.control }}"
+      delegate_to: "{{ cluster_review.control or omit }}"
       when: cluster_review.control is not none
 
     - name: Create and repair the machines

@@ -15,4 +15,4 @@
       slipway.k3s.cluster_lock:
         state: released
       run_once: true
-      delegate_to: "{{ cluster_plan.control | default(cluster_review.control, true) | default(inventory_hostname, true) }}"
+      delegate_to: "{{ cluster_plan.control | default(none) or cluster_review.control | default(none) or omit }}"
