@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -16,6 +19,7 @@ from .store import RunStore
 from .values import plain
 
 Result = dict[str, Any]
+HEARTBEAT_SECONDS = 20
 
 
 class Action(ActionBase):
@@ -47,6 +51,21 @@ class Action(ActionBase):
 
     def say(self, text: str) -> None:
         Display().display(text)
+
+    @contextmanager
+    def heartbeat(self, what: str) -> Iterator[None]:
+        """A module is silent until it ends, so say now and then what is being waited for."""
+        done, started = threading.Event(), time.monotonic()
+
+        def beat() -> None:
+            while not done.wait(HEARTBEAT_SECONDS):
+                self.say(f"  {what}: {time.monotonic() - started:.0f} s so far")
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def warn(self, messages: Iterable[str]) -> None:
         for message in messages:

@@ -32,7 +32,8 @@ def perform_step(action: Action, step: Step) -> Result:
     if step.kind == "machines":
         return {"changed": provide_machines(action, **step.arguments)["changed"]}
     host = replace(action.store.get(Host, action.host), sighting=action.store.find(Sighting, action.host))
-    return PERFORMERS[step.kind](action, step, host)
+    with action.heartbeat(step.title if len(step.hosts) == 1 else f"{step.title} ({host.name})"):
+        return PERFORMERS[step.kind](action, step, host)
 
 
 def _only_waits(step: Step) -> bool:

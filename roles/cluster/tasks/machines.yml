@@ -8,21 +8,19 @@
   register: cluster_preview
   when: cluster_review.control is not none
 
-- name: Change the machines
+- name: Take the cluster's lock
+  slipway.k3s.cluster_lock:
+    state: held
+  run_once: true
+  delegate_to: "{{ cluster_review.control or omit }}"
+  when: cluster_preview.steps | default([]) | length > 0
+
+- name: Create and repair the machines
+  slipway.k3s.cluster_machines:
+  run_once: true
+  register: cluster_machines
   when: cluster_preview is skipped or cluster_preview.steps | length > 0
-  block:
-    - name: Take the cluster's lock
-      slipway.k3s.cluster_lock:
-        state: held
-      run_once: true
-      delegate_to: "{{ cluster_review.control or omit }}"
-      when: cluster_review.control is not none
 
-    - name: Create and repair the machines
-      slipway.k3s.cluster_machines:
-      run_once: true
-      register: cluster_machines
-
-    - name: Survey them
-      ansible.builtin.include_tasks: resurvey.yml
-      when: cluster_machines.look_again
+- name: Survey the changed machines
+  ansible.builtin.include_tasks: resurvey.yml
+  when: cluster_machines.look_again | default(false)

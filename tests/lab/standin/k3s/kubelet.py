@@ -9,6 +9,7 @@ from .cli import CONTAINERD_SOCKET
 from .cluster import Settings
 from .config import Config, component_arguments
 from .host import Node
+from .release import VERSION
 
 _PROXY_SECONDS = 10
 
@@ -22,6 +23,7 @@ def start(config: Config, node: Node, shared: Settings, api_url: str) -> None:
         "kubeconfig": _kubeconfig(folder, "kubelet", "client-kubelet", api_url),
         "hostname-override": node.name,
         "node-ip": node.ip,
+        "version": VERSION,  # so that the Node reports it with the +k3s suffix
         "node-labels": ",".join(config["node-label"]),
     }
     if config["node-taint"]:
