@@ -1,0 +1,43 @@
+PYTHON ?= python3
+S ?= default
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
+export MOLECULE_GLOB := tests/molecule/*/molecule.yml
+LAB := .venv/bin/python -m tests.lab
+
+.PHONY: setup demo demo-down test lint unit scenario
+.NOTPARALLEL:
+
+setup: .venv/installed
+
+.venv/installed: requirements.txt requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON.")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { apt-get update && apt-get install --yes python3-venv; }
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --requirement requirements-dev.txt
+	@touch $@
+
+demo: setup
+	$(LAB) demo-prepare
+	.venv/bin/ansible-playbook --inventory inventories/local site.yml
+
+demo-down: setup
+	.venv/bin/ansible-playbook --inventory inventories/local playbooks/destroy.yml --extra-vars confirm=demo
+	rm -f inventories/local/group_vars/all/stand-in.yml
+	$(LAB) leftovers
+
+test: lint unit scenario
+
+lint: setup
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check --quiet
+	.venv/bin/mypy
+	.venv/bin/ansible-lint
+
+unit: setup
+	.venv/bin/pytest --quiet
+
+# A scenario that needs more than machines starts it from a script named `run`.
+scenario: setup
+	$(LAB) run -- $(wildcard tests/molecule/$(S)/run) .venv/bin/molecule test --scenario-name $(S)

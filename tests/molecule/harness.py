@@ -1,0 +1,117 @@
+"""Drives a scenario's cluster as an operator would: playbooks, SSH and kubectl."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[2]
+# Molecule's own settings would otherwise stand in for the clone's ansible.cfg.
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "MOLECULE_"))},
+    "ANSIBLE_CONFIG": str(PROJECT / "ansible.cfg"),
+    "ANSIBLE_NOCOLOR": "1",
+}
+
+
+def run(*command, timeout=900, stdin=""):
+    return subprocess.run(
+        [str(word) for word in command],
+        cwd=PROJECT,
+        env=ENVIRONMENT,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def eventually(check, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(0.5)
+    return result
+
+
+@dataclass
+class Play:
+    status: int
+    output: str
+
+    @property
+    def changed(self):
+        return sum(map(int, re.findall(r"changed=(\d+) +unreachable", self.output)))
+
+    @property
+    def text(self):
+        """The output without the line breaks that Ansible folds into messages."""
+        return " ".join(self.output.split())
+
+
+class Cluster:
+    def __init__(self, inventory, **variables):
+        self.inventory = Path(inventory)
+        self.variables = variables  # given to every playbook; change them to edit the inventory
+        self._hosts = {}
+
+    def play(self, verb, *arguments, passes=True, **variables):
+        result = run(*self.command(verb, *arguments, **variables))
+        play = Play(result.returncode, result.stdout + result.stderr)
+        self._hosts = {}
+        assert (play.status == 0) == passes, play.output[-8000:]
+        return play
+
+    def command(self, verb, *arguments, **variables):
+        extra = json.dumps({**self.variables, **variables})
+        return ["ansible-playbook", "-i", str(self.inventory), f"playbooks/{verb}.yml", "-e", extra, *arguments]
+
+    @property
+    def hosts(self):
+        """Each host's variables."""
+        if not self._hosts:
+            listing = run("ansible-inventory", "-i", self.inventory, "--list", "-e", json.dumps(self.variables))
+            assert listing.returncode == 0, listing.stderr
+            self._hosts = json.loads(listing.stdout, object_hook=_untagged)["_meta"]["hostvars"]
+        return self._hosts
+
+    def ssh(self, host, script, passes=True):
+        """Run a script as root. `passes=None` accepts any outcome."""
+        login = self.hosts[host]
+        options = [*shlex.split(login.get("ansible_ssh_common_args", "")), "-o", "BatchMode=yes"]
+        target = f"{login['ansible_user']}@{login['ansible_host']}"
+        result = run("ssh", *options, "-i", login["ansible_ssh_private_key_file"], target, "sudo sh -es", stdin=script)
+        assert passes is None or (result.returncode == 0) == passes, result.stdout + result.stderr
+        return result.stdout.strip()
+
+    def kubectl(self, *arguments, kubeconfig=None, passes=True, stdin=""):
+        kubeconfig = kubeconfig or self.inventory / ".artifacts/kubeconfig"
+        result = run(*_kubectl(), "--kubeconfig", kubeconfig, "--request-timeout=20s", *arguments, stdin=stdin)
+        assert passes is None or (result.returncode == 0) == passes, result.stderr
+        return result.stdout
+
+    def nodes(self):
+        return {node["metadata"]["name"]: node for node in json.loads(self.kubectl("get", "nodes", "-ojson"))["items"]}
+
+    def ready_nodes(self):
+        ready = {"type": "Ready", "status": "True"}.items()
+        nodes = self.nodes().items()
+        return sorted(name for name, node in nodes if any(ready <= c.items() for c in node["status"]["conditions"]))
+
+    def k3s_starts(self):
+        """An id for each node that changes whenever k3s is restarted there."""
+        return {host: self.ssh(host, "systemctl show --value --property InvocationID k3s") for host in self.hosts}
+
+
+def _untagged(value):
+    return value.get("__ansible_unsafe", value)
+
+
+def _kubectl():
+    in_image = Path(os.environ["SLIPWAY_LAB_IMAGE"], "opt/k3s-stand-in/bin/kubectl")
+    real = Path(os.environ["SLIPWAY_LAB_RELEASE"], os.environ["SLIPWAY_LAB_VERSION"], "k3s")
+    return [in_image] if in_image.exists() else [real, "kubectl"]
