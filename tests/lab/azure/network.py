@@ -30,6 +30,7 @@ def dropped(document: Document, old: Document | None, key: str) -> list[Document
 
 def claim_public_ip(store: Store, link: Document, holder: Document) -> Document:
     address = store.resolve(link, "publicIPAddresses", holder)
+    require(address["sku"]["name"] == "Standard", "PublicIPSkuDoesNotMatch", "Basic public IPs are retired.")
     others = [user for user in store.users(address["id"]) if top_level(user) != holder["id"].lower()]
     require(not others, "PublicIPAddressInUse", f"{address['id']} is already allocated to {others}.")
     return address
@@ -106,12 +107,11 @@ class PublicAddresses(Kind):
 
     def admit(self, document: Document, old: Document | None) -> None:
         properties = document["properties"]
-        fill(document, sku={"name": "Standard"})
+        fill(document, sku={"name": "Basic"})
         fill(document["sku"], tier="Regional")
-        fill(properties, publicIPAddressVersion="IPv4", publicIPAllocationMethod="Static", idleTimeoutInMinutes=4)
+        fill(properties, publicIPAddressVersion="IPv4", publicIPAllocationMethod="Dynamic", idleTimeoutInMinutes=4)
         fill(properties, ipTags=[], ddosSettings={"protectionMode": "VirtualNetworkInherited"})
-        require(document["sku"]["name"] == "Standard", "IPv4BasicSkuPublicIpCountLimitReached", "Basic is retired.")
-        static = properties["publicIPAllocationMethod"] == "Static"
+        static = properties["publicIPAllocationMethod"] == "Static" or document["sku"]["name"] == "Basic"
         require(static, "StandardAndStandardV2SkuPublicIPAddressesMustBeStatic", "It must be static.")
         room = old or len(self.store.of_type("publicIPAddresses")) < self.store.quota["PublicIPAddresses"]
         require(room, "PublicIPCountLimitReached", "Cannot create more public IP addresses in this region.")
@@ -121,6 +121,8 @@ class PublicAddresses(Kind):
             properties["ipAddress"] = address
 
     def complete(self, document: Document) -> None:
+        if document["properties"]["publicIPAllocationMethod"] == "Dynamic":
+            return
         taken = {at(other, "properties.ipAddress") for other in self.store.of_type("publicIPAddresses")}
         fill(document["properties"], ipAddress=next(str(a) for a in PUBLIC_RANGE.hosts() if str(a) not in taken))
 

@@ -43,6 +43,15 @@ def _merged(document: Any, patch: Any) -> Any:
     return document | {key: item if key == "tags" else _merged(document.get(key), item) for key, item in patch.items()}
 
 
+def _is_repeat(document: Document, old: Document | None) -> bool:
+    def content(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: content(item) for key, item in value.items() if key not in ("etag", "provisioningState")}
+        return [content(item) for item in value] if isinstance(value, list) else value
+
+    return at(old, "properties.provisioningState") == "Succeeded" and content(document) == content(old)
+
+
 class Resources:
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -94,6 +103,8 @@ class Resources:
         if kind.type == Interfaces.type:
             self._set_state(document, "Succeeded")
             return document, None
+        if kind.type.startswith("Microsoft.Network") and _is_repeat(document, old):
+            return old, self.store.begin(old, lambda: None, lambda error: None)
         self._set_state(document, "Creating" if kind.type == Machines.type and not old else "Updating")
         return document, self._begin(document, lambda: None, lambda: kind.start(document, old))
 

@@ -70,6 +70,7 @@ class Simulator:
             "AZURE_CLIENT_ID": CLIENT,
             "AZURE_CLIENT_SECRET": self.sign_in.secret,
             "REQUESTS_CA_BUNDLE": str(self.ca_file),
+            "no_proxy": "127.0.0.1",
         }
 
     def call(self, method: str, path: str, body: Document | None = None, wait: bool = True) -> Any:

@@ -5,6 +5,7 @@ from tests.lab.azure.wire import Rejected
 
 ANYWHERE = dict.fromkeys(("sourceAddressPrefix", "sourcePortRange", "destinationAddressPrefix"), "*")
 RULE = ANYWHERE | {"protocol": "Tcp", "destinationPortRange": "80", "access": "Allow", "direction": "Inbound"}
+STATIC = {"publicIPAllocationMethod": "Static"}
 DISK = {"creationData": {"createOption": "Empty"}, "diskSizeGB": 5}
 
 
@@ -228,7 +229,7 @@ def test_what_blocks_destroy_is_named_and_left(azure, cluster):
 def test_destroy_takes_the_service_balancer_that_leads_to_our_nodes(azure, cluster):
     cluster.run()
     tags = {"k8s-azure-cluster-name": "prod", "k8s-azure-service": "default/web"}
-    address = {"id": cluster.put("publicIPAddresses/prod-a1b2", tags=tags)["id"]}
+    address = {"id": cluster.put("publicIPAddresses/prod-a1b2", STATIC, tags=tags, sku={"name": "Standard"})["id"]}
     cluster.put("publicIPAddresses/other-a1b2", tags=tags | {"k8s-azure-cluster-name": "other"})
     parts = {"frontendIPConfigurations": [{"name": "a", "properties": {"publicIPAddress": address}}]}
     cluster.put("loadBalancers/prod", parts, sku={"name": "Standard"})

@@ -19,6 +19,7 @@ VERSION_MARK = "slipway-version"
 NODE_MARK = "slipway-node"
 POOL_MARK = "slipway-pool"
 ROLE_MARK = "slipway-role"
+READERS = 12
 EVERYTHING = "resources"  # in place of a type: the group's list of all types, which holds no properties
 
 
@@ -44,7 +45,7 @@ class Estate:
         self.listed = {}
         if self.group is None:
             return
-        with ThreadPoolExecutor(12) as pool:
+        with ThreadPoolExecutor(READERS) as pool:
             statuses = pool.submit(self._statuses)
             lists = {arm_type: pool.submit(self.list, arm_type) for arm_type in types}
             self.listed = {arm_type: future.result() for arm_type, future in lists.items()}
