@@ -110,7 +110,9 @@ class PublicAddresses(Kind):
         fill(document, sku={"name": "Basic"})
         fill(document["sku"], tier="Regional")
         fill(properties, publicIPAddressVersion="IPv4", publicIPAllocationMethod="Dynamic", idleTimeoutInMinutes=4)
-        fill(properties, ipTags=[], ddosSettings={"protectionMode": "VirtualNetworkInherited"})
+        fill(properties, ipTags=[])
+        if document["sku"]["name"] == "Standard":
+            fill(properties, ddosSettings={"protectionMode": "VirtualNetworkInherited"})
         static = properties["publicIPAllocationMethod"] == "Static" or document["sku"]["name"] == "Basic"
         require(static, "StandardAndStandardV2SkuPublicIPAddressesMustBeStatic", "It must be static.")
         room = old or len(self.store.of_type("publicIPAddresses")) < self.store.quota["PublicIPAddresses"]

@@ -21,6 +21,9 @@ from .store import SUBSCRIPTION, Document, Store
 from .throttle import Throttle
 from .wire import Rejected, Request, Response
 
+# Variables that could lead a login to some other host.
+FOREIGN_SETTINGS = ("AZURE_", "ARM_", "MSAL_", "MSI_", "IDENTITY_", "IMDS_", "ANSIBLE_AZURE_")
+
 
 class Simulator:
     def __init__(self, folder: Path) -> None:

@@ -5,9 +5,7 @@ import socket
 
 import pytest
 
-from .server import Simulator
-
-_FOREIGN_SETTINGS = ("AZURE_", "ARM_", "MSAL_", "MSI_", "IDENTITY_", "IMDS_", "ANSIBLE_AZURE_")
+from .server import FOREIGN_SETTINGS, Simulator
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +20,7 @@ def azure(simulator_server, monkeypatch):
     """An empty subscription, with the environment naming it and nothing else. No other address can be reached."""
     simulator_server.reset()
     for name in list(os.environ):
-        if name.startswith(_FOREIGN_SETTINGS) or name.lower().endswith("_proxy"):
+        if name.startswith(FOREIGN_SETTINGS) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     for name, value in simulator_server.environment().items():
         monkeypatch.setenv(name, value)

@@ -1,0 +1,1 @@
+"""How the time to build a cluster on the simulator grows with its size."""
