@@ -1,5 +1,10 @@
 """One cluster of three servers and two agents, from an empty project and back. The tests run in order."""
 
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
@@ -74,6 +79,16 @@ def test_an_unchanged_run_only_reads(cluster):
     outcome = cluster.assert_settled()
     assert (outcome.warnings, len(control.requests())) == ([], 10)
     assert outcome.census == cluster.provider().census()
+
+
+def test_the_module_works_alone(cluster):
+    ansible = [Path(sys.executable).with_name("ansible"), "localhost", "-i", "localhost,", "-c", "local"]
+    module = ["-m", "slipway.k3s.openstack_cluster", "-a", json.dumps(cluster.values)]
+    root = Path(__file__).parents[3]
+    run = subprocess.run([*ansible, *module], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert "localhost | SUCCESS" in run.stdout, run.stdout + run.stderr
+    assert "a-worker-2" in run.stdout
+    assert (control.writes(), len(control.requests())) == ([], 10)
 
 
 def test_a_colleague_without_the_key_changes_nothing_and_cannot_add_machines(cluster):

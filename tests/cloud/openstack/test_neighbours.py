@@ -1,10 +1,19 @@
 """What the user brought, and what belongs to others, is left as it was found."""
 
+import base64
+import json
+
+import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
 from tests.cloud.openstack.project import KEY, pool
 from tests.lab.openstack import control
+
+
+def user_data(machine):
+    with openstack.connect(cloud="lab-admin") as admin:
+        return base64.b64decode(admin.compute.get_server(machine.id).user_data).decode()
 
 
 def test_clusters_and_a_foreign_server_that_share_a_name_never_touch_each_other(project):
@@ -45,6 +54,7 @@ def test_an_existing_network_router_and_key_pair(project):
     [machine] = cluster.run().census.machines
     assert machine.address.startswith("10.7.0.") and machine.public_address.startswith("203.0.113.")
     assert project.server("a-server-1").key_name == "mine"
+    assert KEY in user_data(machine)
     assert len(project.network.get_router(router).routes) == 2
     cluster.assert_settled()
     plain.destroy()
@@ -66,12 +76,13 @@ def test_a_network_of_its_own_on_an_existing_router(project):
 
 
 def test_a_provider_network_has_no_router_and_no_floating_ips(project):
-    cluster = project.cluster(network={"name": "provider"})
+    cluster = project.cluster(network={"name": "provider"}, pools={"server": {"user_data_format": "ignition"}})
     with pytest.raises(Refused, match=r"(?s)no router joins the subnet.*allows a member no virtual IP"):
         cluster.but(network={"public_ips": "all"}, api={"kind": "virtual_ip"}).run()
     assert control.writes() == []
     [machine] = cluster.run().census.machines
     assert machine.address.startswith("198.51.100.") and machine.public_address is None
+    assert json.loads(user_data(machine))["passwd"]["users"][0]["sshAuthorizedKeys"] == [KEY]
     counts = project.counts()
     assert (counts["networks"], counts["routers"], counts["floating ips"]) == (0, 0, 0)
     cluster.assert_settled()

@@ -199,7 +199,8 @@ class Blueprint:
         fixed = [
             port for port in self.ports.values() if port.wanted and port.fixed_address and self.site.options.brought
         ]
-        balancer = self._add(Balancer(self.site, name, self.api_kind == "load_balancer", fixed))
+        needs = [self.groups["nodes"], *fixed]
+        balancer = self._add(Balancer(self.site, name, self.api_kind == "load_balancer", needs))
         if balancer.wanted:
             pool = self._add(Pool(balancer, name))
             self.resources += [Monitor(pool), Listener(pool)]

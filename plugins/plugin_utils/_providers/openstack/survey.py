@@ -68,7 +68,9 @@ class Survey:
         """Their ports give them away, so a cluster without any never depends on Octavia."""
         networks = {port["network_id"] for port in self.ours(api.PORTS).values()}
         networks |= {network["id"] for network in self.ours(api.NETWORKS).values()}
-        ports = (port for port in self.all(api.PORTS) if not networks or port["network_id"] in networks)
+        # Half-way through a create or a destroy, the groups may be all that tells of the cluster.
+        anywhere = not networks and self.ours(api.SECURITY_GROUPS)
+        ports = (port for port in self.all(api.PORTS) if anywhere or port["network_id"] in networks)
         return any(re.match("octavia-lb-|ovn-lb-vip-", port["name"]) for port in ports)
 
     def api_kind(self) -> str:
