@@ -23,7 +23,8 @@ class ActionModule(Action):
         situation, artifacts = load_situation(self.store, survey), survey.artifacts
         if verb == "reset":
             if not (self.check_mode or situation.is_limited):
-                artifacts.kubeconfig.unlink(missing_ok=True)
+                for path in (artifacts.kubeconfig, *artifacts.users.glob("*.kubeconfig")):
+                    path.unlink(missing_ok=True)
             return {}
         changed = verb != "verify" and self._save_kubeconfig(situation, artifacts)
         progress.is_proven = verb == "site" or progress.proof is not None

@@ -8,6 +8,7 @@ from typing import Any
 from ..plugin_utils._inventory.hosts import EVERY_NODE
 from ..plugin_utils._problems import Refused
 from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.bastion import through_bastion
 from ..plugin_utils._runtime.variables import inventory_hosts
 from ..plugin_utils._settings.resolve import roles_of
 
@@ -24,7 +25,10 @@ class ActionModule(Action):
         if not any("kube_control_plane" in groups for groups in roles.values()):
             self._refuse_empty()
         missing = {h.name: sorted({EVERY_NODE, *roles[h.name]} - set(h.groups)) for h in hosts if h.name in roles}
-        return {"missing_groups": {name: groups for name, groups in missing.items() if groups}}
+        return {
+            "missing_groups": {name: groups for name, groups in missing.items() if groups},
+            "ssh_arguments": {} if "cluster_file" in self.task_vars else through_bastion(hosts, roles),
+        }
 
     def _check_sources(self) -> None:
         """Ansible only warns about a source that failed, and a play with no hosts passes."""

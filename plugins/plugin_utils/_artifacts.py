@@ -36,6 +36,10 @@ class Artifacts:
         return self.folder / "id_ed25519"
 
     @property
+    def users(self) -> Path:
+        return self.folder / "users"
+
+    @property
     def backups(self) -> Path:
         return self.folder / "backups"
 

@@ -5,6 +5,12 @@
     - name: Survey, plan and act
       ansible.builtin.import_tasks: round.yml
 
+    - name: Keep the users' kubeconfigs
+      slipway.k3s.cluster_users:
+      run_once: true
+      delegate_to: "{{ cluster_plan.control or omit }}"
+      when: cluster_verb == 'site'
+
     - name: Report
       slipway.k3s.cluster_report:
         verb: "{{ cluster_verb }}"

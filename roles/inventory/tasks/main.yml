@@ -13,3 +13,11 @@
     key: "{{ item }}"
   loop: "{{ inventory_check.missing_groups[inventory_hostname] | default([]) }}"
   changed_when: false
+
+- name: Reach the nodes through the bastion
+  ansible.builtin.set_fact:
+    ansible_ssh_common_args: "{{ inventory_check.ssh_arguments[item] }}"  # noqa: var-naming[no-role-prefix]
+  run_once: true
+  delegate_to: "{{ item }}"
+  delegate_facts: true
+  loop: "{{ inventory_check.ssh_arguments | default({}) | list }}"
