@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ._cluster_view import ClusterView
 from ._render.config import merged_config
 from ._settings.version import Version
 
@@ -31,35 +32,6 @@ class MachineFacts:
 
     def interface_with(self, address: str) -> str | None:
         return next((name for name, addresses in self.interfaces.items() if address in addresses), None)
-
-
-@dataclass(frozen=True)
-class NodeView:
-    """A Node object, as module_utils._kube.view summarises it."""
-
-    name: str
-    ready: bool
-    reason: str
-    seconds_in_state: int
-    version: str | None
-    addresses: Sequence[str]
-    pod_subnets: Sequence[str]
-    runs_api: bool
-    runs_etcd: bool
-    votes: bool
-    labels: Mapping[str, str]
-    taints: Sequence[str]
-    managed: Mapping[str, Any] | None
-    cordoned_by_us: bool
-    healing: Mapping[str, Any] | None
-
-
-@dataclass(frozen=True)
-class ClusterView:
-    nodes: Mapping[str, NodeView]
-    holder: str | None = None
-    lock_seconds: int = 0
-    proven: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,8 +68,7 @@ class NodeFacts:
         if report.get("version"):
             typed["version"] = Version.parse(report["version"])
         if cluster := report.get("cluster"):
-            nodes = {node["name"]: NodeView(**node) for node in cluster["nodes"]}
-            typed["cluster"] = ClusterView(**{**cluster, "nodes": nodes})
+            typed["cluster"] = ClusterView.from_probe(cluster)
         return cls(**{**report, **typed})
 
     def content(self, path: str) -> str | None:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from .._facts import ClusterView, NodeFacts, NodeView, Sighting
+from .._cluster_view import ClusterView, NodeView
+from .._facts import NodeFacts, Sighting
 from .._problems import Refused, some
 from .._render.addresses import attachment_of, https_url
 from .._settings.model import NodeSettings, Settings

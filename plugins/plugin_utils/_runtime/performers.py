@@ -17,6 +17,7 @@ from .._render.changes import FileChange, file_changes
 from .._render.redact import PLACEHOLDER, Redactor
 from .._settings.export import secret_values
 from .._settings.ranges import arguments_of
+from . import addons, maintenance
 from .action import Action, Result, failure_text
 from .locking import control
 from .machines import provide_machines
@@ -149,4 +150,6 @@ PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
     "control": lambda action, step, host: control(action, **step.arguments),
     "stop": lambda action, step, host: _remove(action, host, "stopped" if step.arguments["at_once"] else "leaving"),
     "wipe": lambda action, step, host: _remove(action, host, "absent"),
+    **addons.PERFORMERS,
+    **maintenance.PERFORMERS,
 }

@@ -205,6 +205,7 @@ class Operations:
     proof: bool = True  # k3s_proof
     proof_timeout: int = 180  # k3s_proof_timeout
     proof_image: str | None = None  # k3s_proof_image
+    heal_after: int = 300  # k3s_heal_after: seconds NotReady before each remedy
     agent_batch: int = 1  # k3s_agent_batch: running agents restarted at once
     drain_timeout: int = 360  # drain_timeout
     drain_grace_period: int | None = None  # drain_grace_period; None leaves each pod its own

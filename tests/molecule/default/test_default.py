@@ -88,7 +88,7 @@ def test_check_mode_works_before_the_machines_exist(cluster, tmp_path):
 
 def test_the_agents_token_cannot_join_a_server(cluster):
     def status(token_of, path):
-        script = f"""curl -sk -o /dev/null -w '%{{http_code}}' -u "$(sed 's/.*:://' /etc/rancher/k3s/token)" """
+        script = """curl -sk -o /dev/null -w '%{http_code}' -u "$(sed 's/.*:://' /etc/rancher/k3s/token)" """
         return cluster.ssh(token_of, f"{script} https://{cluster.hosts['lab-server-1']['ip']}:6443/v1-k3s/{path}")
 
     assert status("lab-agent-1", "config") == "200"

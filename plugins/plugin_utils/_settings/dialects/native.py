@@ -238,4 +238,5 @@ VARIABLES = (
     setting("k3s_proof", "operations.proof", parse.boolean, "Prove after a change that pods can talk. On by default."),
     setting("k3s_proof_timeout", "operations.proof_timeout", values.seconds, "For that proof: 180s."),
     setting("k3s_proof_image", "operations.proof_image", values.line, "A busybox image, in place of the bundled one."),
+    setting("k3s_heal_after", "operations.heal_after", values.seconds, "NotReady this long draws a remedy: 300s."),
 )
