@@ -38,6 +38,12 @@ options:
     description: Declared nodes whose machine is deleted and made again.
     type: list
     elements: str
+  reboot:
+    description:
+      - Nodes whose machine is switched off and on, with no help from its operating system.
+      - A run with this option does nothing else, and always reports a change.
+    type: list
+    elements: str
   limit:
     description: Touch the resources of these nodes only, and the shared ones.
     type: list

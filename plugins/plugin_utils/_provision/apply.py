@@ -75,6 +75,10 @@ def _attempt(step: Step, again: bool) -> None:
     if step.action == "delete":
         resource.delete()
         resource.found = None
+    elif step.action == "reboot":
+        if again:
+            resource.refresh()
+        resource.reboot()
     elif step.action == "update":
         if again:
             resource.refresh()

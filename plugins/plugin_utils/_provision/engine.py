@@ -44,7 +44,9 @@ def provision(provider: Provider, goal: Goal, *, check: bool = False, report: Re
     problems = Problems()
     _check_goal(provider, goal, problems)
     plan = make_plan(provider.observe(problems), goal)
-    if plan.steps:
+    if goal.reboot:
+        _check_reboots(plan, goal, problems)
+    elif plan.steps:
         provider.preflight(plan, problems)
     problems.refuse_if_any("Nothing was changed")
     warnings = [*provider.input_warnings, *problems.warnings, *plan.notices]
@@ -64,3 +66,10 @@ def _check_goal(provider: Provider, goal: Goal, problems: Problems) -> None:
             problems.error(f"replace names {name}, which is not a declared node.")
     if goal.absent and goal.limit is not None:
         problems.error("A cluster is deleted whole: leave out the limit.")
+    if goal.reboot and (goal.absent or goal.remove or goal.replace or goal.limit is not None):
+        problems.error("A run that reboots does nothing else: leave out state, remove, replace and limit.")
+
+
+def _check_reboots(plan: Plan, goal: Goal, problems: Problems) -> None:
+    for name in sorted(set(goal.reboot) - {machine.node for machine in plan.resources("reboot")}):
+        problems.error(f"reboot names {name}, which has no machine in this cluster.")

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from .resource import Resource
 
-Action = Literal["create", "update", "delete"]
-SIGNS: dict[Action, str] = {"create": "+", "update": "~", "delete": "-"}
+Action = Literal["create", "update", "delete", "reboot"]
+SIGNS: dict[Action, str] = {"create": "+", "update": "~", "delete": "-", "reboot": "reboot"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Goal:
     remove: Collection[str] = ()  # undeclared nodes to delete
     replace: Collection[str] = ()  # declared nodes whose machine is to be made again
     limit: Collection[str] | None = None  # the only nodes whose resources may be touched
+    reboot: Collection[str] = ()  # nodes whose machine is switched off and on; such a run does nothing else
 
 
 @dataclass(eq=False)
@@ -47,10 +48,15 @@ class Plan:
         lines = [line for step in self.steps for line in (str(step), *(f"    {detail}" for detail in step.details))]
         counts = Counter(step.action for step in self.steps)
         total = f"Plan: {counts['create']} to create, {counts['update']} to change, {counts['delete']} to delete."
+        if counts["reboot"]:
+            total = f"Plan: {counts['reboot']} to reboot."
         return "\n".join([*lines, total, ""])
 
 
 def make_plan(resources: Sequence[Resource[Any]], goal: Goal) -> Plan:
+    if goal.reboot:
+        machines = (resource for resource in resources if resource.is_machine and resource.found is not None)
+        return Plan([Step("reboot", machine) for machine in machines if machine.node in goal.reboot])
     builds: dict[Resource[Any], Step] = {}
     deletes: dict[Resource[Any], Step] = {}
     notices: list[str] = []

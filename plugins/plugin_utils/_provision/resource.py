@@ -85,6 +85,10 @@ class Resource(ABC, Generic[Found]):
     def delete(self) -> None:
         """Succeeds when the resource is already gone."""
 
+    def reboot(self) -> None:
+        """Cut a found machine's power and start it, with no help from the guest. One that is off is only started."""
+        raise Refused(f"{self} cannot be rebooted through its provider.")
+
     def refresh(self) -> None:
         """Look for the resource again and set `found`: a create that reported failure may have worked."""
 

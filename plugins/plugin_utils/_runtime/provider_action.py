@@ -13,7 +13,7 @@ from .._provision.plan import Goal
 from .._provision.provider import Provider
 from .action import Action, Result
 
-GOAL_OPTIONS = ("state", "remove", "replace", "limit")
+GOAL_OPTIONS = ("state", "remove", "replace", "limit", "reboot")
 
 
 def provision_for(action: Action, provider: Provider, goal: Goal) -> Outcome:
@@ -57,6 +57,7 @@ def _read_goal(arguments: dict[str, Any]) -> Goal:
         remove=options.get("remove", names, ()),
         replace=options.get("replace", names, ()),
         limit=options.get("limit", names),
+        reboot=options.get("reboot", names, ()),
     )
     problems.refuse_if_any("The task's options are not valid")
     return goal

@@ -112,6 +112,11 @@ class LocalMachine(Resource[Record]):
             self.found = replace(self.found, dns_servers=self.declared.dns_servers)
             machine.set_dns_servers(self.found)
 
+    def reboot(self) -> None:
+        assert self.found
+        machine.stop(self.found)
+        self._bring_up(self.found)
+
     def _bring_up(self, record: Record) -> None:
         machine.start(record)
         machine.wait_for_login(record, self.login.private_key_file)
