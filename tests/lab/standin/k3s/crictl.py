@@ -70,7 +70,7 @@ def _list(method: str) -> list[Message]:
     result = subprocess.run([*curl, f"http://localhost/runtime.v1.{method}"], input=empty_frame, capture_output=True)
     if result.returncode or not result.stdout:
         raise Fatal(f"validate service connection: unix://{CONTAINERD_SOCKET}: {result.stderr.decode().strip()}")
-    return [decode(item) for item in decode(result.stdout[len(empty_frame) :])[1]]
+    return [decode(item) for item in sorted(decode(result.stdout[len(empty_frame) :])[1])]
 
 
 def _images() -> Iterator[Row]:
