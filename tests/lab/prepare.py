@@ -25,12 +25,14 @@ class Materials:
     image: Path
     release: Path
     version: str
+    older_versions: tuple[str, ...] = ()
 
     def environment(self) -> dict[str, str]:
         return {
             "SLIPWAY_LAB_IMAGE": str(self.image),
             "SLIPWAY_LAB_RELEASE": str(self.release),
             "SLIPWAY_LAB_VERSION": self.version,
+            "SLIPWAY_LAB_UPGRADE": " ".join(self.older_versions),
         }
 
 
@@ -52,7 +54,7 @@ def stand_in() -> Materials:
     with ThreadPoolExecutor() as pool:
         base = pool.submit(debian_image, PACKAGES)
         release = _stand_in_release()
-        return Materials(_furnished(base.result()), *release)
+        return Materials(_furnished(base.result()), *release, standin.VERSIONS[:-1])
 
 
 def has_stand_in(root_file_system: Path) -> bool:
@@ -99,7 +101,7 @@ def debian_image(packages: tuple[str, ...] = ()) -> Path:
 def _stand_in_release() -> tuple[Path, str]:
     cache = host.cache_folder()
     with host.locked(cache):
-        standin.kubectl(cache)  # downloads all that furnish() needs, while mmdebstrap works
+        standin.download(cache)  # for furnish(), while mmdebstrap works
         return standin.build_release(cache)
 
 

@@ -10,7 +10,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from .k3s.release import BUSYBOX_IMAGE, COREDNS_IMAGE, INTERPRETER, PAUSE_IMAGE, VERSION
+from .k3s.release import BUSYBOX_IMAGE, COREDNS_IMAGE, INTERPRETER, PAUSE_IMAGE, VERSION, VERSIONS
 
 SOURCE = Path(__file__).parent
 ARCHIVE = "k3s-airgap-images-amd64.tar"
@@ -23,35 +23,32 @@ COMMANDS = {
 
 
 def build_release(cache: Path) -> tuple[Path, str]:
-    """Return a folder that holds <version>/<assets>, and the version. Each state of the source has its own folder."""
-    program = zipapp()
-    digest = _sha256(program + Path(__file__).read_bytes())[:12]
+    """Return a folder that holds <version>/<assets>, and the newest version. Each state of the source has its own."""
+    digest = _sha256(zipapp() + Path(__file__).read_bytes())[:12]
     folder = cache / "stand-in" / f"release-{digest}"
     if folder.exists():
         return folder, VERSION
     tools = _debian_tools(cache / "stand-in/tools")
     images = _image_archive(next(tools.rglob("bin/busybox")))
-    assets = {
-        "k3s": program,
+    archives = {
         ARCHIVE: images,
         f"{ARCHIVE}.gz": gzip.compress(images, mtime=0),
         f"{ARCHIVE}.zst": subprocess.check_output([tools / "usr/bin/zstd", "--stdout"], input=images),
     }
-    assets["sha256sum-amd64.txt"] = "".join(f"{_sha256(data)}  {name}\n" for name, data in assets.items()).encode()
-    assets["k3s-images.txt"] = "".join(f"docker.io/{name}\n" for name in COMMANDS).encode()
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "release")
-        (draft / VERSION).mkdir(parents=True)
-        for name, data in assets.items():
-            (draft / VERSION / name).write_bytes(data)
+        for version in VERSIONS:
+            _write_assets(draft / version, {"k3s": zipapp(version), **archives})
         _publish(draft, folder)
     return folder, VERSION
 
 
-def zipapp() -> bytes:
+def zipapp(version: str = VERSION) -> bytes:
     """The program as one executable file, the same bytes for the same source."""
     sources = sorted(path for path in (SOURCE / "k3s").rglob("*.*") if "__pycache__" not in path.parts)
     members = {str(path.relative_to(SOURCE)): path.read_bytes() for path in sources}
+    chosen = f"KUBERNETES = SERIES[{VERSIONS.index(version)}]".encode()
+    members["k3s/release.py"] = members["k3s/release.py"].replace(b"KUBERNETES = SERIES[-1]", chosen)
     members["__main__.py"] = b"from k3s.cli import main\n\nmain()\n"
     buffer = io.BytesIO()
     buffer.write(f"#!{INTERPRETER} -I\n".encode())
@@ -59,6 +56,14 @@ def zipapp() -> bytes:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+def _write_assets(folder: Path, assets: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True)
+    for name, data in assets.items():
+        (folder / name).write_bytes(data)
+    (folder / "sha256sum-amd64.txt").write_text("".join(f"{_sha256(data)}  {name}\n" for name, data in assets.items()))
+    (folder / "k3s-images.txt").write_text("".join(f"docker.io/{name}\n" for name in COMMANDS))
 
 
 def _debian_tools(folder: Path) -> Path:

@@ -3,12 +3,13 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from .assets import build_release
-from .k3s.release import INTERPRETER, KUBERNETES, PROGRAMS
+from .k3s.release import COMPONENTS, INTERPRETER, PROGRAMS, SERIES, VERSIONS, program
 
-__all__ = ["PACKAGES", "build_release", "furnish", "kubectl"]
+__all__ = ["PACKAGES", "VERSIONS", "build_release", "download", "furnish"]
 
 PACKAGES = (
     "conntrack",
@@ -25,16 +26,8 @@ PACKAGES = (
     "runc",
     "zstd",
 )
-CONDA_PACKAGES = (*(f"kubernetes-{part}={KUBERNETES}" for part in ("server", "node", "client")), "coredns")
-CONDA_PROGRAMS = (
-    "coredns",
-    "kube-apiserver",
-    "kube-controller-manager",
-    "kube-proxy",
-    "kube-scheduler",
-    "kubectl",
-    "kubelet",
-)
+# Helm 3, as in k3s's own Helm jobs.
+TOOLS = {"coredns": "coredns=1.8.4", "helm": "kubernetes-helm=3.19.0"}
 # The stand-in runs these itself. Left on PATH, they would make a fresh machine look as if it had a runtime.
 MOVED_PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr", "etcd", "etcdctl", "etcdutl")
 REMOVED_UNITS = ("containerd.service", "etcd.service", "etcd2.service")
@@ -43,10 +36,8 @@ REMOVED_UNITS = ("containerd.service", "etcd.service", "etcd2.service")
 def furnish(rootfs: Path, cache: Path) -> None:
     """Add the conda-forge programs and the stand-in's own interpreter to a root file system that has PACKAGES."""
     programs = rootfs / PROGRAMS.relative_to("/")
-    programs.mkdir(parents=True, exist_ok=True)
-    downloaded = _conda_programs(cache)
-    for name in CONDA_PROGRAMS:
-        _link(downloaded / name, programs / name)
+    for place, downloaded in download(cache).items():
+        _link(downloaded, rootfs / place.relative_to("/"))
     _link((rootfs / "usr/bin/python3").resolve(), programs / INTERPRETER.name)
     for name in MOVED_PROGRAMS:
         if (packaged := rootfs / "usr/bin" / name).exists():
@@ -58,14 +49,20 @@ def furnish(rootfs: Path, cache: Path) -> None:
     (rootfs / "etc/init.d/etcd").unlink(missing_ok=True)
 
 
-def kubectl(cache: Path) -> Path:
-    """A kubectl that runs on the host."""
-    return _conda_programs(cache) / "kubectl"
+def download(cache: Path) -> dict[Path, Path]:
+    """Get the conda-forge programs. Returns the cached file for each place on a machine."""
+    tools = _conda_programs(cache, "tools", TOOLS.values(), TOOLS)
+    found = {program(name): tools / name for name in TOOLS}
+    for kubernetes in SERIES:
+        packages = [f"kubernetes-{part}={kubernetes}" for part in ("server", "node", "client")]
+        folder = _conda_programs(cache, kubernetes, packages, COMPONENTS)
+        found |= {program(name, kubernetes): folder / name for name in COMPONENTS}
+    return found
 
 
-def _conda_programs(cache: Path) -> Path:
-    prefix = cache / f"conda-{KUBERNETES}"
-    if all((prefix / "bin" / name).exists() for name in CONDA_PROGRAMS):
+def _conda_programs(cache: Path, label: str, packages: Iterable[str], programs: Iterable[str]) -> Path:
+    prefix = cache / f"conda-{label}"
+    if all((prefix / "bin" / name).exists() for name in programs):
         return prefix / "bin"
     micromamba = shutil.which("micromamba")
     if micromamba is None:
@@ -76,11 +73,12 @@ def _conda_programs(cache: Path) -> Path:
     shutil.rmtree(prefix, ignore_errors=True)
     place = ["--root-prefix", str(cache / "mamba"), "--prefix", str(prefix)]
     source = ["--override-channels", "--channel", "conda-forge", "--no-deps"]
-    subprocess.run([micromamba, "create", "--yes", "--quiet", *place, *source, *CONDA_PACKAGES], check=True)
+    subprocess.run([micromamba, "create", "--yes", "--quiet", *place, *source, *packages], check=True)
     return prefix / "bin"
 
 
 def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     try:
         os.link(source, target)

@@ -23,6 +23,14 @@ def test_the_version_has_the_shape_of_k3s_and_owns_up(k3s):
     assert "stand-in" in second
 
 
+@pytest.mark.parametrize("version", ["v1.32.3+k3s1", "v1.33.4+k3s1"])
+def test_an_older_release_runs_its_own_kubernetes(version, tmp_path):
+    (tmp_path / "k3s").write_bytes(assets.zipapp(version))
+    ask = "from k3s.release import *; print(VERSION, program('kubelet'), program('etcd'))"
+    answer = subprocess.check_output([sys.executable, "-c", ask], env={"PYTHONPATH": str(tmp_path / "k3s")}, text=True)
+    assert answer.split() == [version, f"/opt/k3s-stand-in/{version[1:7]}/kubelet", "/opt/k3s-stand-in/bin/etcd"]
+
+
 def test_a_missing_command_fails_loudly(k3s):
     result = k3s("secrets-encrypt", "status")
     assert (result.returncode, "does not implement" in result.stderr) == (1, True)
@@ -36,4 +44,4 @@ def test_the_program_knows_nothing_of_the_collection():
 def test_a_missing_micromamba_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SystemExit, match="micromamba is not on PATH"):
-        build.kubectl(tmp_path)
+        build.download(tmp_path)

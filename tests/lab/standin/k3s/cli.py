@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import log
 from .log import Fatal
-from .release import KUBERNETES, PROGRAMS, VERSION
+from .release import KUBERNETES, VERSION, program
 
 KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
 CONTAINERD_SOCKET = "/run/k3s/containerd/containerd.sock"
@@ -55,5 +55,5 @@ def _dispatch(command: str, arguments: list[str]) -> None:
             raise log.not_implemented(f"`k3s {command}`")
 
 
-def _become(program: str, arguments: list[str], defaults: dict[str, str]) -> None:
-    os.execve(PROGRAMS / program, [program, *arguments], defaults | dict(os.environ))
+def _become(name: str, arguments: list[str], defaults: dict[str, str]) -> None:
+    os.execve(program(name), [name, *arguments], defaults | dict(os.environ))

@@ -18,7 +18,7 @@ from typing import IO, Any, NoReturn, TypeVar
 
 from . import log
 from .log import Fatal
-from .release import PROGRAMS, VERSION
+from .release import VERSION, program
 
 T = TypeVar("T")
 
@@ -102,7 +102,7 @@ def spawn(
 ) -> None:
     """Run a component. With `revive`, one that had settled is started again instead of ending the service."""
     log.info(f"Running {name} {' '.join(arguments)}")
-    command = ["setpriv", "--pdeathsig", "KILL", str(PROGRAMS / name), *arguments]
+    command = ["setpriv", "--pdeathsig", "KILL", str(program(name)), *arguments]
     sink = subprocess.PIPE if on_line else output
 
     # The parent-death signal follows the thread that forked, so that thread waits for the child.
