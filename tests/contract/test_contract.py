@@ -25,7 +25,7 @@ def assert_done_as_checked(ground, **goal):
     return outcome
 
 
-def test_check_create_repeat_grow_drift_shrink_delete_and_delete_again(ground):
+def test_check_create_repeat_grow_drift_reboot_shrink_delete_and_delete_again(ground):
     empty = ground.snapshot()
     assert ground.machines() == {}
 
@@ -48,6 +48,12 @@ def test_check_create_repeat_grow_drift_shrink_delete_and_delete_again(ground):
     assert_done_as_checked(ground)
     assert identities(ground) == three
     assert {machine.state for machine in ground.machines().values()} == {"running"}
+
+    assert_writes_nothing(ground, changed=True, check=True, reboot=[AGENT])
+    rebooted = ground.run(reboot=[AGENT])
+    assert [(step.action, step.resource.node) for step in rebooted.plan.steps] == [("reboot", AGENT)]
+    assert {machine.state for machine in rebooted.census.machines} == {"running"}
+    assert identities(ground) == three
 
     ground.agents = 1
     ground.run()

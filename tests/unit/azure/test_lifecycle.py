@@ -128,6 +128,20 @@ def test_a_stopped_machine_is_listed_and_started(azure, cluster, action, power):
     assert (outcome.census.machines[1].state, outcome.warnings) == ("running", [])
 
 
+def test_a_reboot_cuts_the_power_and_only_starts_a_machine_that_is_off(azure, cluster):
+    cluster.run()
+    machine = "virtualMachines/prod-worker-1"
+
+    cluster.run(reboot=["prod-worker-1"])
+    assert cluster.written() == [f"POST {machine}/powerOff", f"POST {machine}/start"]
+    assert azure.writes[0].query["skipShutdown"] == "true"
+
+    azure.call("POST", cluster.path(f"{machine}/deallocate"))
+    cluster.run(reboot=["prod-worker-1"])
+    assert cluster.written() == [f"POST {machine}/start"]
+    cluster.assert_settled()
+
+
 def test_a_limit_spares_the_other_nodes(cluster):
     cluster.server["count"] = 3
     assert [machine.name for machine in cluster.run(limit=["prod-server-2"]).census.machines] == ["prod-server-2"]

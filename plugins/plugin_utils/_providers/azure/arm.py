@@ -77,9 +77,16 @@ class Arm:
             url = page.get("nextLink")
         return entries
 
-    def write(self, method: str, path: str, body: Document | None = None, etag: str | None = None) -> Any:
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: Document | None = None,
+        etag: str | None = None,
+        query: Mapping[str, str] | None = None,
+    ) -> Any:
         """Returns when the work is done: with the resource if Azure answered at once, otherwise with None."""
-        reply = self._send(method, self._url(path), body, {"If-Match": etag} if etag else {})
+        reply = self._send(method, self._url(path, query), body, {"If-Match": etag} if etag else {})
         if method == "DELETE" and reply.status == 404:
             return None
         if reply.status >= 300:

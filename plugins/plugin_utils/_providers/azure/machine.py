@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from ..._problems import Refused
 from ..._provision.resource import Difference
 from ..._provision.spec import Node
 from .disk import DEFAULT_TYPE, DataDisk
@@ -145,6 +146,15 @@ class VirtualMachine(Managed):
             if "data disks" in changed:
                 patch["properties"] = {"storageProfile": {"dataDisks": prop(mended, "storageProfile.dataDisks")}}
             arm.write("PATCH", self.id, patch, document.get("etag"))
+
+    def reboot(self) -> None:
+        """Not Azure's restart, which asks the guest; nor deallocate, which gives up the host and the temporary disk."""
+        document = self.current(_WITH_STATUS)
+        if document is None:
+            raise Refused(f"{self} has gone.")
+        if power_state(document) not in STOPPED:
+            self.estate.arm.write("POST", f"{self.id}/powerOff", query={"skipShutdown": "true"})
+        self.estate.arm.write("POST", f"{self.id}/start")
 
     def delete(self) -> None:
         self._spare_data_disks()
