@@ -150,6 +150,24 @@ class Server(Owned):
             self.client.act(api.SERVERS, self.id, "POST", "os-volume_attachments", attachment)
             volume.wait("to be attached", partial(_is_attached, volume))
 
+    def reboot(self) -> None:
+        self.reload()
+        # Nova takes a hard reboot in nearly any state, ERROR included. One under way is an earlier try of this step.
+        if self.record["status"] != "HARD_REBOOT":
+            shelved = self.record["status"].startswith("SHELVED")
+            action: Record = {"unshelve": None} if shelved else {"reboot": {"type": "HARD"}}
+            self.client.act(api.SERVERS, self.id, "POST", "action", action)
+
+        def running() -> bool | None:
+            self.found = self.watch.next(self.id)
+            if self.record.get(TASK):
+                return None
+            if self.record["status"] == "ERROR":
+                raise Refused(f"Nova could not reboot it: {fault_of(self.record)}")
+            return _is_active(self.record) or None
+
+        wait_for(f"{self} to reboot", running, self.options.timeout, self._state, interval=0)
+
     def delete(self) -> None:
         self.client.delete(api.SERVERS, self.id)
 
@@ -172,10 +190,10 @@ class Server(Owned):
                 raise Refused(f"Nova put it in ERROR: {fault_of(self.record)}")
             return None
 
-        def cause() -> str:
-            return f"It is {self.record['status']}, {self.record.get(TASK) or 'idle'}."
+        wait_for(f"{self} {what}", poll, self.options.timeout, self._state, interval=0)
 
-        wait_for(f"{self} {what}", poll, self.options.timeout, cause, interval=0)
+    def _state(self) -> str:
+        return f"It is {self.record['status']}, {self.record.get(TASK) or 'idle'}."
 
     def _detached_volumes(self) -> list[Volume]:
         attached = {volume["id"] for volume in self.record["os-extended-volumes:volumes_attached"]}
