@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from . import kube_vip
 from .documents import to_yaml
 from .effects import OWN_MANIFEST_PREFIX
 from .model import Calico, Settings, User
 
 CALICO_VERSION = "v3.31.3"
 CALICO_REPOSITORY = "https://docs.tigera.io/calico/charts"
-KUBE_VIP_IMAGE = "ghcr.io/kube-vip/kube-vip:v1.0.4"
 
 _RBAC = "rbac.authorization.k8s.io"
 _SYSTEM = "kube-system"
@@ -86,33 +86,7 @@ def _bgp(calico: Calico) -> list[Object]:
 
 
 def _kube_vip(settings: Settings, address: str) -> list[Object]:
-    name, interface = "kube-vip", settings.api.virtual_ip_interface
-    variables = {
-        "address": address,
-        "port": str(settings.network.api_port),
-        "vip_subnet": "128" if ":" in address else "32",
-        "vip_arp": "true",
-        "vip_leaderelection": "true",
-        "cp_enable": "true",
-        "cp_namespace": _SYSTEM,
-        "svc_enable": "false",
-    } | ({"vip_interface": interface} if interface else {})
-    node_name = {"name": "vip_nodename", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
-    container = {
-        "name": name,
-        "image": KUBE_VIP_IMAGE,
-        "args": ["manager"],
-        "env": [*({"name": key, "value": value} for key, value in variables.items()), node_name],
-        "securityContext": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"], "drop": ["ALL"]}},
-    }
-    pod = {
-        "serviceAccountName": name,
-        "hostNetwork": True,
-        "priorityClassName": "system-node-critical",
-        "nodeSelector": {"node-role.kubernetes.io/control-plane": "true"},
-        "tolerations": [{"operator": "Exists"}],
-        "containers": [container],
-    }
+    name, pod = kube_vip.NAME, kube_vip.kube_vip_pod(settings, address)
     labels = {"app.kubernetes.io/name": name}
     rules = [
         {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list", "watch", "update", "patch"]},

@@ -171,6 +171,7 @@ class ApiEndpoint:
     virtual_ip: str | None = None  # k3s_api_vip: an address that the servers hold in turn
     virtual_ip_interface: str | None = None
     virtual_ip_holder: str = "keepalived"  # or kube-vip, whose manifest is then in Settings.manifests
+    kube_vip: Mapping[str, str] = field(default_factory=dict)  # its environment, image_repo and image_tag
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
         token=cluster.get("cluster.token"),
         agent_token=cluster.get("cluster.agent_token"),
         flannel=_flannel(cluster),
-        api=ApiEndpoint(**cluster.under("api")),
+        api=ApiEndpoint(**cluster.under("api"), kube_vip=cluster.entries("cluster.kube_vip")),
         operations=Operations(**cluster.under("operations")),
         datastore=datastore.kind_of(cluster, [node for node in nodes.values() if node.is_server], problems),
         manifests=cluster.entries("cluster.manifests"),

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 from ..reading import Variable
-from . import inventory, k3s_ansible, kubespray, kubespray_network, kubespray_unused, native, pyratlabs, pyratlabs_2020
+from . import (
+    inventory,
+    k3s_ansible,
+    kube_vip,
+    kubespray,
+    kubespray_network,
+    kubespray_unused,
+    native,
+    pyratlabs,
+    pyratlabs_2020,
+)
 
 # Under the headings of the reference.
 TABLES: dict[str, tuple[Variable, ...]] = {
     "kubespray: network and DNS": kubespray_network.VARIABLES,
     "kubespray: nodes and components": kubespray.VARIABLES,
+    "kubespray: kube-vip": kube_vip.VARIABLES,
     "This collection's own": native.VARIABLES,
     "The PyratLabs role": pyratlabs.VARIABLES,
     "The PyratLabs role of 2020": pyratlabs_2020.VARIABLES,
