@@ -32,7 +32,7 @@ def test_an_older_release_runs_its_own_kubernetes(version, tmp_path):
 
 
 def test_a_missing_command_fails_loudly(k3s):
-    result = k3s("secrets-encrypt", "status")
+    result = k3s("token", "create")
     assert (result.returncode, "does not implement" in result.stderr) == (1, True)
 
 

@@ -72,7 +72,7 @@ def test_the_datastore_guards_the_token_and_the_authorities(tmp_path):
     )
     own = make_credentials(tmp_path)
     bootstrap.reconcile(etcd, "secret", tmp_path)
-    assert bootstrap.load(etcd, "secret") == credentials.export_shared(tmp_path)
+    assert bootstrap.load(etcd, "secret").items() >= credentials.export_shared(tmp_path).items()
     with pytest.raises(Fatal, match="encrypted with different token"):
         bootstrap.reconcile(etcd, "other", tmp_path)
     files.write(own.server_ca.path, "edited")

@@ -3,17 +3,19 @@
 import hashlib
 import json
 import secrets
+import time
 from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from . import cluster, credentials, https, log
+from . import cluster, credentials, encryption, https, log
 from .etcd import Etcd, voter_urls
 from .log import Fatal
 from .tokens import Token
 
 _PREFIX = "/bootstrap/"
 _NONCE_BYTES = 12
+_SAVED_AT = "saved-at"
 
 
 def fetch(url: str, token: Token, agent_password: str, ours: cluster.Settings, folder: Path) -> list[str]:
@@ -44,14 +46,33 @@ def load(etcd: Etcd, password: str) -> dict[str, str] | None:
 
 
 def reconcile(etcd: Etcd, password: str, folder: Path) -> None:
-    """Store the shared files if the datastore lacks any, and refuse files that differ from it."""
-    stored, on_disk = load(etcd, password) or {}, credentials.export_shared(folder)
+    """Take a rotated encryption key from the datastore, refuse other files that differ, and store what it lacks."""
+    stored = load(etcd, password) or {}
+    saved_at = float(stored.pop(_SAVED_AT, 0))
+    for name in (encryption.CONFIG, encryption.STATE):
+        if name in stored and (not (folder / name).exists() or (folder / name).stat().st_mtime < saved_at):
+            credentials.import_shared(folder, {name: stored[name]})
+    on_disk = credentials.export_shared(folder)
     if differing := [str(folder / name) for name, text in stored.items() if on_disk.get(name, text) != text]:
         raise Fatal(f"{', '.join(differing)} newer than datastore and could cause a cluster outage")
     if on_disk.keys() - stored.keys():
-        nonce = secrets.token_bytes(_NONCE_BYTES)
-        sealed = _cipher(password).encrypt(nonce, json.dumps(stored | on_disk).encode(), None)
-        etcd.put(_PREFIX + _name(password), nonce + sealed)
+        _store(etcd, password, stored | on_disk)
+
+
+def save(etcd: Etcd, password: str, folder: Path) -> None:
+    _store(etcd, password, (load(etcd, password) or {}) | credentials.export_shared(folder))
+
+
+def reseal(etcd: Etcd, old_password: str, new_password: str) -> None:
+    _store(etcd, new_password, load(etcd, old_password) or {})
+    if new_password != old_password:
+        etcd.delete(_PREFIX + _name(old_password))
+
+
+def _store(etcd: Etcd, password: str, shared: dict[str, str]) -> None:
+    nonce = secrets.token_bytes(_NONCE_BYTES)
+    sealed = _cipher(password).encrypt(nonce, json.dumps(shared | {_SAVED_AT: str(time.time())}).encode(), None)
+    etcd.put(_PREFIX + _name(password), nonce + sealed)
 
 
 def _name(password: str) -> str:

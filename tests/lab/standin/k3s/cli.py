@@ -12,7 +12,7 @@ KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
 CONTAINERD_SOCKET = "/run/k3s/containerd/containerd.sock"
 ABOUT = f"""k3s version {VERSION} (00000000)
 go version none: this is a stand-in for k3s that runs upstream Kubernetes {KUBERNETES}"""
-USAGE = "usage: k3s server|agent|kubectl|crictl|ctr|etcd-snapshot [options]"
+USAGE = "usage: k3s server|agent|kubectl|crictl|ctr|etcd-snapshot|token|certificate|secrets-encrypt [options]"
 
 
 def main() -> None:
@@ -43,6 +43,18 @@ def _dispatch(command: str, arguments: list[str]) -> None:
             from . import snapshot_command
 
             snapshot_command.main(arguments)
+        case "token":
+            from . import token_command
+
+            token_command.main(arguments)
+        case "certificate":
+            from . import certificate_command
+
+            certificate_command.main(arguments)
+        case "secrets-encrypt":
+            from . import encryption_command
+
+            encryption_command.main(arguments)
         case "crictl":
             from . import crictl
 

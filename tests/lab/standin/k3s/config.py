@@ -61,7 +61,8 @@ def load(command: str, table: Table, arguments: list[str], environment: Mapping[
     given, words = _command_line(arguments, table, names)
     named = environment.get("K3S_CONFIG_FILE") or dict(given).get("config")
     flags = []
-    for key, text in _file_flags(Path(named or table["config"].default), required=bool(named)):
+    reads_file = command in ("server", "agent", "etcd-snapshot")
+    for key, text in _file_flags(Path(named or table["config"].default), required=bool(named)) if reads_file else []:
         if key in names:
             flags.append((names[key], text))
         elif command == "agent":

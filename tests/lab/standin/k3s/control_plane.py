@@ -3,7 +3,7 @@
 import socket
 from pathlib import Path
 
-from . import files, kube, service
+from . import encryption, files, kube, service
 from .cluster import Settings
 from .config import Config, component_arguments
 from .credentials import Credentials
@@ -52,7 +52,8 @@ def start_api(config: Config, node: Node, shared: Settings, own: Credentials, da
         "requestheader-username-headers": "X-Remote-User",
     }
     if config["secrets-encryption"]:
-        flags["encryption-provider-config"] = own.encryption_config(config["secrets-encryption-provider"])
+        flags["encryption-provider-config"] = own.folder / encryption.CONFIG
+        flags["encryption-provider-config-automatic-reload"] = True
     service.spawn("kube-apiserver", component_arguments(flags, config["kube-apiserver-arg"]))
 
 

@@ -1,20 +1,20 @@
 """A server's authorities, certificates and passwords: the files under server/tls and server/cred."""
 
-import base64
 import ipaddress
-import secrets
 import socket
 from pathlib import Path
 
-from . import files, pki, tokens
+from . import encryption, files, pki, tokens
 from .cluster import Settings
 from .config import Config
 from .host import Node
 
 _AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
-_ENCRYPTION = "cred/encryption-config.json"
 # The bootstrap data: what all servers of a cluster share.
-_SHARED = (*(f"tls/{name}.{kind}" for name in _AUTHORITIES for kind in ("crt", "key")), "tls/service.key", _ENCRYPTION)
+_SHARED = (
+    *(f"tls/{name}.{kind}" for name in _AUTHORITIES for kind in ("crt", "key")),
+    *("tls/service.key", encryption.CONFIG, encryption.STATE),
+)
 
 
 def export_shared(folder: Path) -> dict[str, str]:
@@ -39,7 +39,7 @@ class Credentials:
     """Makes whatever is missing under `folder`."""
 
     def __init__(self, folder: Path, node: Node, names: list[str], password: str, agent_password: str) -> None:
-        self.folder, self.tls = folder, folder / "tls"
+        self.folder, self.tls, self.node = folder, folder / "tls", node
         self.password, self.agent_password = password, agent_password
         self.server_ca, self.client_ca, self.header_ca, self.etcd_ca, self.peer_ca = (
             pki.Authority(self.tls / f"{name}.crt") for name in _AUTHORITIES
@@ -58,23 +58,17 @@ class Credentials:
     def client(self, file: str, user: str, *groups: str) -> Path:
         return self.client_ca.issue(self.tls / f"client-{file}.crt", pki.subject(user, *groups))
 
+    def write_server_token(self, password: str) -> Path:
+        return files.write(self.folder / "token", tokens.secure(self.server_ca.pem, "server", password) + "\n")
+
     def write_tokens(self) -> None:
-        token = files.write(self.folder / "token", tokens.secure(self.server_ca.pem, "server", self.password) + "\n")
+        token = self.write_server_token(self.password)
         files.link(self.folder / "node-token", token)
         if self.agent_password == self.password:
             files.link(self.folder / "agent-token", token)
         else:
             agent_token = tokens.secure(self.server_ca.pem, "node", self.agent_password)
             files.write(self.folder / "agent-token", agent_token + "\n")
-
-    def encryption_config(self, provider: str) -> Path:
-        path = self.folder / _ENCRYPTION
-        if not path.exists():
-            key = {"name": f"{provider}key", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
-            resources = [{"resources": ["secrets"], "providers": [{provider: {"keys": [key]}}, {"identity": {}}]}]
-            kind = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
-            files.write_json(path, {**kind, "resources": resources})
-        return path
 
     def _issue(self, authority: pki.Authority, file: str, name: str, hosts: list[str]) -> Path:
         return authority.issue(self.tls / f"{file}.crt", pki.subject(name), hosts)

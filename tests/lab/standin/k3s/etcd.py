@@ -50,6 +50,9 @@ class Etcd:
     def put(self, key: str, value: bytes) -> None:
         self._call("kv/put", key=_encode(key.encode()), value=_encode(value))
 
+    def delete(self, key: str) -> None:
+        self._call("kv/deleterange", key=_encode(key.encode()))
+
     def _call(self, method: str, **arguments: object) -> Any:
         failure = OSError("no etcd member is known")
         for url in self.urls:

@@ -72,10 +72,11 @@ class Gateway:
                     request = await _read_request(data, reader, writer.get_extra_info("peername")[0], certificate)
                     status, body = await asyncio.to_thread(self._answer, request)
                     return await _respond(writer, status, b"" if request.method == "HEAD" else body)
-                if not self._api_ready.is_set():
+                own_address, port = writer.get_extra_info("sockname")
+                # A call to the API server's address arrives here only while it is not listening.
+                if not self._api_ready.is_set() or own_address == API_ADDRESS:
                     return await _respond(writer, *failure(503, "apiserver not ready"))
                 if api is None:
-                    port = writer.get_extra_info("sockname")[1]
                     answers, api = await asyncio.open_connection(API_ADDRESS, port, ssl=self._context(certificate))
                     cleanup.callback(api.close)
                     cleanup.callback(asyncio.create_task(relay.copy(answers, writer)).cancel)

@@ -161,6 +161,17 @@ SNAPSHOT = {
     "name": Option("string", "on-demand"),
     "output": Option("string", "table", alias="o"),
 }
+_CLIENT = {
+    **{name: SERVER[name] for name in ("data-dir", "token")},
+    "server": Option("string", "https://127.0.0.1:6443", env="K3S_URL", alias="s"),
+}
+TOKEN = _CLIENT | {"debug": SERVER["debug"], "kubeconfig": Option("string"), "new-token": Option("string")}
+SECRETS_ENCRYPT = _CLIENT | {"output": Option("string", "text", alias="o")}
+CERTIFICATE = {
+    **{name: SERVER[name] for name in ("config", "debug", "data-dir")},
+    "service": Option("list", alias="s"),
+    "output": Option("string", "text"),
+}
 
 SPLIT_AT_COMMAS = {"tls-san", "cluster-cidr", "service-cidr", "cluster-dns", "disable", "node-ip", "node-external-ip"}
 SECRET = {

@@ -16,7 +16,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from . import files
 
 _PEM = serialization.Encoding.PEM
-_CA_DAYS, _LEAF_DAYS, _RENEW_DAYS = 3650, 365, 120
+_CA_DAYS, _LEAF_DAYS, RENEW_DAYS = 3650, 365, 120
 
 
 def key(path: Path) -> Any:
@@ -87,7 +87,7 @@ class Authority:
             return False
         extensions = (extension.value for extension in certificate.extensions)
         names = [name for value in extensions if isinstance(value, x509.SubjectAlternativeName) for name in value]
-        lasts = certificate.not_valid_after_utc > datetime.now(UTC) + timedelta(days=_RENEW_DAYS)
+        lasts = certificate.not_valid_after_utc > datetime.now(UTC) + timedelta(days=RENEW_DAYS)
         return lasts and certificate.public_key() == public_key and names == _alternative_names(hosts)
 
 

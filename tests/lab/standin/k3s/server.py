@@ -15,6 +15,7 @@ from . import (
     credentials,
     datastore,
     deploy,
+    encryption,
     files,
     host,
     https,
@@ -68,7 +69,7 @@ class Server:
         names = [API_ADDRESS, *credentials.serving_names(config, self._node, self._shared)]
         self._own = credentials.Credentials(self._folder, self._node, names, token.password, agent_password)
         if config["secrets-encryption"]:
-            self._own.encryption_config(config["secrets-encryption-provider"])
+            encryption.ensure(self._folder, config["secrets-encryption-provider"])
         if not saved:
             self._own.write_tokens()
         self._datastore = Datastore(config, self._node, self._own, mode, peers)
@@ -163,10 +164,12 @@ class Server:
     def _start_agent(self, api_url: str, runtime_ready: threading.Event) -> None:
         labels, notes = {}, {}
         if self._has_api:
-            labels["node-role.kubernetes.io/control-plane"] = "true"
+            labels[encryption.CONTROL_PLANE] = "true"
+            if self._config["secrets-encryption"]:
+                notes[encryption.ANNOTATION] = files.read(self._folder / encryption.STATE)
         if self._datastore.embedded:
             labels[membership.ETCD_ROLE] = "true"
-            notes = {membership.MEMBER_NAME: self._datastore.name, membership.MEMBER_ADDRESS: self._node.ip}
+            notes |= {membership.MEMBER_NAME: self._datastore.name, membership.MEMBER_ADDRESS: self._node.ip}
         token = tokens.Token(self._own.agent_password, tokens.ca_hash(self._own.server_ca.pem))
         agent.enrol(self._config, self._node, f"https://127.0.0.1:{self._port}", token)
         runtime_ready.wait()

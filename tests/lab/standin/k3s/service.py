@@ -33,6 +33,7 @@ _GO_TUNING = {"GOGC": "300", "GOMEMLIMIT": "700MiB"}
 _exit_status: queue.SimpleQueue[int] = queue.SimpleQueue()
 _stopping = threading.Event()
 _children: dict[str, subprocess.Popen[bytes]] = {}
+_restarts: dict[str, threading.Event] = {}
 _notify_socket = os.environ.pop("NOTIFY_SOCKET", "")
 
 
@@ -116,10 +117,19 @@ def spawn(
                 for line in child.stderr:
                     on_line(line)
             status = child.wait()
-            if not revive or time.monotonic() - started < _SETTLED_SECONDS:
+            if ended := _restarts.pop(name, None):
+                ended.set()
+            elif not revive or time.monotonic() - started < _SETTLED_SECONDS:
                 raise Fatal(f"{name} exited: exit status {status}")
 
     background(watch)
+
+
+def restart(name: str) -> None:
+    """Return once the component's process has ended. Its successor may not answer yet."""
+    ended = _restarts[name] = threading.Event()
+    _children[name].kill()
+    ended.wait()
 
 
 def call(*command: object, stdin: str | bytes = b"") -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
+from . import admin, log, options
 from . import config as configuration
-from . import files, https, log, options, tokens
 from .log import Fatal
 
 _OPERATIONS = {"save": "save", "ls": "list", "list": "list", "l": "list", "delete": "delete", "prune": "prune"}
@@ -33,7 +33,8 @@ def main(arguments: list[str]) -> None:
         "compress": config["etcd-snapshot-compress"],
         "retention": config["etcd-snapshot-retention"],
     }
-    result = _server(config).json("POST", "/db/snapshot", request)
+    server = admin.server(config, config["etcd-server"], config["etcd-token"], _TIMEOUT_SECONDS)
+    result = server.json("POST", "/db/snapshot", request)
     if operation == "list":
         print(listing(result["items"], config["output"]))
     for name in result.get("created", []):
@@ -51,15 +52,4 @@ def listing(items: list[dict[str, Any]], form: str) -> str:
     rows = [("Name", "Location", "Size", "Created")]
     for spec, status in ((item["spec"], item["status"]) for item in items):
         rows.append((spec["snapshotName"], spec["location"], status["size"], status["creationTime"]))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(" ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _server(config: configuration.Config) -> https.Client:
-    path = config.data_dir / "server/token"
-    text = config["etcd-token"] or files.read(path)
-    if not text:
-        raise Fatal(f"open {path}: no such file or directory")
-    token, url = tokens.parse(text), config["etcd-server"]
-    tls = https.context(https.trusted_ca(url, token))
-    return https.Client(url, tls, https.basic_auth("server", token.password), _TIMEOUT_SECONDS)
+    return admin.columns(rows)

@@ -3,16 +3,20 @@
 import base64
 import hashlib
 import json
+import secrets
 import threading
 
-from . import credentials, https, kube, log, pki
+from . import bootstrap, credentials, https, kube, log, pki
 from .cluster import Settings
 from .credentials import Credentials
 from .datastore import Datastore, Mode
+from .encryption import Encryption
 from .gateway import Request, Response, failure
+from .log import Fatal
 from .snapshots import Snapshots
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
+_FOR_SERVERS = ("/db/", "/v1-k3s/server-bootstrap", "/v1-k3s/token", "/v1-k3s/encrypt/")
 _SHARED_IDENTITIES = {
     "/v1-k3s/client-kube-proxy.crt": "system:kube-proxy",
     "/v1-k3s/client-k3s-controller.crt": "system:k3s-controller",
@@ -35,14 +39,19 @@ class Supervisor:
         self._own, self._shared, self._datastore, self._snapshots = own, shared, datastore, snapshots
         self._api, self._port = api, port
         self.ready = threading.Event()
+        # After a rotation this seals the bootstrap data, while callers need the old password until a restart.
+        self._seal = own.password
+        self._encryption = Encryption(own.folder, shared["secrets-encryption-provider"], own.node.name, api, self._save)
 
     def answer(self, request: Request) -> Response:
         try:
             return self._route(request)
         except OSError as error:
             return failure(503, str(error))
-        except (ValueError, KeyError) as error:
-            return failure(400, repr(error))
+        except (ValueError, Fatal) as error:
+            return failure(400, str(error))
+        except KeyError as error:
+            return failure(400, f"{error} is missing")
 
     def _route(self, request: Request) -> Response:
         path = request.path
@@ -55,7 +64,7 @@ class Supervisor:
             inside = file.is_relative_to((self._own.folder / "static").resolve())
             return (200, file.read_bytes()) if inside and file.is_file() else failure(404, "not found")
         is_server = _presents(request, "server", self._own.password)
-        if path in ("/v1-k3s/server-bootstrap", "/db/info", "/db/snapshot"):
+        if path.startswith(_FOR_SERVERS):
             local = path == "/db/info" and request.peer == "127.0.0.1"
             return self._for_server(request) if is_server or local else failure(401, "not authorized")
         if is_server or _presents(request, "node", self._own.agent_password) or "O=system:nodes" in request.subject:
@@ -63,6 +72,21 @@ class Supervisor:
         return failure(401, "not authorized")
 
     def _for_server(self, request: Request) -> Response:
+        match request.method, request.path.removeprefix("/v1-k3s/"):
+            case "PUT", "token":
+                self._rotate_token(json.loads(request.body)["newToken"] or secrets.token_hex(16))
+                return 200, b""
+            case _, "encrypt/status" | "encrypt/config" if not self.ready.is_set():
+                return failure(503, "runtime core not ready")
+            case _, "encrypt/status":
+                return _json(self._encryption.status())
+            case "PUT", "encrypt/config":
+                if json.loads(request.body).get("stage") != "rotate_keys":
+                    raise log.not_implemented("any change of secrets encryption but rotate-keys")
+                self._encryption.rotate_keys()
+                return 200, b""
+            case _, "token" | "encrypt/config":
+                return failure(405, "method not allowed")
         if self._datastore.mode is Mode.SQLITE:
             return failure(400, "etcd datastore disabled")
         if request.path == "/db/info":
@@ -71,7 +95,22 @@ class Supervisor:
             if not self._datastore.embedded:
                 return failure(400, "etcd datastore disabled")
             return _json(self._snapshots.perform(json.loads(request.body)))
-        return _json(credentials.export_shared(self._own.folder))
+        if request.path != "/v1-k3s/server-bootstrap":
+            return failure(404, "not found")
+        try:
+            stored = bootstrap.load(self._datastore.client, self._seal)
+        except (OSError, Fatal) as error:
+            log.warning(f"Failed to retrieve HTTP bootstrap data from datastore; falling back to disk: {error}")
+            stored = None
+        return _json(stored or credentials.export_shared(self._own.folder))
+
+    def _rotate_token(self, password: str) -> None:
+        bootstrap.reseal(self._datastore.client, self._seal, password)
+        self._own.write_server_token(password)
+        self._seal = password
+
+    def _save(self) -> None:
+        bootstrap.save(self._datastore.client, self._seal, self._own.folder)
 
     def _for_agent(self, request: Request) -> Response:
         match request.path.removeprefix("/v1-k3s/"):

@@ -1,0 +1,97 @@
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.lab.standin.k3s import bootstrap, certificate_command, credentials, encryption, files, service
+from tests.lab.standin.k3s.host import Node
+from tests.lab.standin.k3s.log import Fatal
+
+
+class Store(dict):
+    put, delete = dict.__setitem__, dict.__delitem__
+
+    def read(self, prefix):
+        return {key.removeprefix(prefix): value for key, value in self.items()}
+
+
+class Api:
+    """Servers `a` and `b`, and one Secret."""
+
+    def __init__(self, state):
+        self.states, self.rewritten = {"a": state, "b": state}, []
+
+    def get(self, path):
+        if "secrets" in path:
+            return {"items": [{"metadata": {"namespace": "n", "name": "s"}}]}
+        notes = {name: {encryption.ANNOTATION: state} for name, state in self.states.items()}
+        return {"items": [{"metadata": {"name": name, "annotations": notes[name]}} for name in notes]}
+
+    def patch(self, path, change):
+        self.states[path[-1]] = change["metadata"]["annotations"][encryption.ANNOTATION]
+
+    def send(self, *_):
+        return b"ok"
+
+    def json(self, _method, path, _body):
+        self.rewritten.append(path)
+
+
+def server(data):
+    return credentials.Credentials(data / "server", Node("a", "10.0.0.1", []), ["localhost"], "old", "old")
+
+
+def test_a_rotated_token_locks_the_old_one_out(tmp_path):
+    store, own = Store(), server(tmp_path)
+    bootstrap.reconcile(store, "old", own.folder)
+    bootstrap.reseal(store, "old", "new")
+    bootstrap.reconcile(store, "new", own.folder)
+    with pytest.raises(Fatal, match="encrypted with different token"):
+        bootstrap.reconcile(store, "old", own.folder)
+
+
+def test_a_new_key_reaches_other_servers_at_their_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(service, "restart", lambda _: None)
+    store, a, b = Store(), server(tmp_path).folder, tmp_path / "b"
+    encryption.ensure(a, "aescbc")
+    credentials.import_shared(b, credentials.export_shared(a))
+    os.utime(b / encryption.CONFIG, (1, 1))
+    api = Api(files.read(a / encryption.STATE))
+    keys = encryption.Encryption(a, "aescbc", "a", api, lambda: bootstrap.save(store, "old", a))
+    assert keys.status() == {"stage": "start", "activekey": "AES-CBC aescbckey", "enable": True, "hashmatch": True}
+
+    keys.rotate_keys()
+    status = keys.status()
+    assert api.rewritten == ["/api/v1/namespaces/n/secrets/s"]
+    assert (status["stage"], status.keys() & {"hashmatch", "inactivekeys"}) == ("reencrypt_finished", set())
+    with pytest.raises(ValueError, match="hash does not match between a and b"):
+        keys.rotate_keys()
+    bootstrap.reconcile(store, "old", b)
+    assert credentials.export_shared(b) == credentials.export_shared(a)
+
+
+def test_rotation_renews_leaves_and_keeps_authorities(tmp_path):
+    own = server(tmp_path)
+    admin, serving, shared = own.admin.read_text(), own.serving.read_text(), credentials.export_shared(own.folder)
+    certificate_command.main(["rotate", "--data-dir", str(tmp_path), "--service", "admin,etcd"])
+    server(tmp_path)
+    assert (own.admin.read_text() == admin, own.serving.read_text() == serving) == (False, True)
+    assert credentials.export_shared(own.folder) == shared
+    assert next(own.folder.glob("tls-*/client-admin.crt")).read_text() == admin
+
+
+def test_check_lists_each_certificate_with_its_authority(tmp_path, capsys):
+    server(tmp_path)
+    certificate_command.main(["check", "-d", str(tmp_path), "-s", "admin", "--output", "json"])
+    rows = json.loads(capsys.readouterr().out)["Certificates"]
+    assert [(row["Filename"], row["Usages"]) for row in rows] == [
+        ("client-admin.crt", ["ClientAuth"]),
+        ("client-admin.crt", ["CertSign"]),
+    ]
+
+
+@pytest.mark.parametrize(("days", "status"), [(-1, "NOT YET VALID"), (0, "OK"), (250, "WARNING"), (366, "EXPIRED")])
+def test_a_certificate_ages(tmp_path, days, status):
+    rows = certificate_command.inspect(server(tmp_path).admin, datetime.now(UTC) + timedelta(days=days))
+    assert next(rows)["Status"] == status
