@@ -119,6 +119,8 @@ def _keep_virtual_ip(changed: Sequence[str]) -> None:
         return
     keepalived = Service(VIP_UNIT.name)
     keepalived.set_enabled(True)
+    if not Service().is_active():
+        return  # it is bound to k3s, so starting it would start k3s; it follows when k3s starts
     if str(VIP_UNIT) in changed or not keepalived.is_active():
         keepalived.restart(30)
     elif VIP_CONFIG in changed:
