@@ -6,7 +6,7 @@ export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
 export MOLECULE_GLOB := tests/molecule/*/molecule.yml
 LAB := .venv/bin/python -m tests.lab
 
-.PHONY: setup demo demo-down test lint unit scenario
+.PHONY: setup demo demo-down test lint unit scenario bench
 .NOTPARALLEL:
 
 setup: .venv/installed
@@ -38,6 +38,11 @@ lint: setup
 unit: setup
 	.venv/bin/pytest --quiet
 
-# A scenario that needs more than machines starts it from a script named `run`.
+bench: setup
+	.venv/bin/python -m tests.bench $(ROWS)
+
+# A scenario that needs more than machines fetches it with a script named `prepare`, while there is still a way out,
+# and starts it with one named `run`.
 scenario: setup
+	$(wildcard tests/molecule/$(S)/prepare)
 	$(LAB) run -- $(wildcard tests/molecule/$(S)/run) .venv/bin/molecule test --scenario-name $(S)

@@ -48,6 +48,7 @@ class NodeFacts:
     is_enabled: bool = False
     vip_is_running: bool = False
     datastore: str | None = None
+    etcd_members: Sequence[str] | None = None  # the voters, as its own data has them
     has_password: bool = False
     ca_hash: str | None = None
     token: str | None = field(default=None, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 
 from .._node.system import Failure, wait_until
 from .api import NODES, Api, Object
@@ -17,9 +18,14 @@ def drain(api: Api, name: str, seconds: int, for_good: bool, grace_period: int |
     if not node["spec"].get("unschedulable"):
         api.patch(f"{NODES}/{name}", {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
 
+    def pods() -> Iterator[Object]:
+        return api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
+
+    # Chosen once: the successor of a pod that tolerates the cordon may land here again.
+    moving = {pod["metadata"]["uid"] for pod in pods() if _must_move(pod, for_good)}
+
     def obstacles() -> str:
-        pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
-        return "; ".join(_evict(api, pod, grace_period) for pod in pods if _must_move(pod, for_good))
+        return "; ".join(_evict(api, pod, grace_period) for pod in pods() if pod["metadata"]["uid"] in moving)
 
     try:
         wait_until(f"{name} to drain", obstacles, seconds, interval=1)

@@ -13,6 +13,9 @@ from .ledger import read_ledger
 MANAGED = "slipway.k3s/managed"  # on a Node: the labels and taints that we set
 CORDONED = "slipway.k3s/cordoned"  # on a Node that we cordoned, and so may uncordon
 HEALING = "slipway.k3s/healing"  # on a Node: the last remedy tried, and when
+# k3s records its arguments on the Node. They show that it is ours before we have marked it.
+ARGUMENTS = "k3s.io/node-args"
+OUR_ARGUMENT = '"/etc/rancher/k3s/token"'
 
 
 def view_cluster() -> dict[str, Any]:
@@ -42,7 +45,8 @@ def summarise(node: Object) -> dict[str, Any]:
         "votes": conditions.get("EtcdIsVoter", {}).get("status") == "True",
         "labels": labels,
         "taints": [taint_text(taint) for taint in spec.get("taints", ())],
-        "managed": _annotation(annotations, MANAGED),
+        "managed": _annotation(annotations, MANAGED)
+        or ({} if OUR_ARGUMENT in annotations.get(ARGUMENTS, "") else None),
         "cordoned_by_us": CORDONED in annotations,
         "healing": _annotation(annotations, HEALING),
     }

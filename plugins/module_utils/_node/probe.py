@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._kube.view import view_cluster
+from .etcd_members import voting_members
 from .machine import describe_machine
 from .record import Record
 from .release import version_of
@@ -42,6 +43,7 @@ def probe(data_dir: Path, binary: Path, paths: Sequence[str]) -> dict[str, Any]:
         "is_enabled": unit.get("UnitFileState") == "enabled",
         "vip_is_running": Path("/run/k3s-vip").is_dir(),
         "datastore": _datastore(server),
+        "etcd_members": voting_members(server),
         "has_password": NODE_PASSWORD.exists(),
         "ca_hash": _ca_hash(server / "token", data_dir / "agent/server-ca.crt"),
         "token": _secret(server / "token"),

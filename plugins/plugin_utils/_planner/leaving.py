@@ -24,10 +24,19 @@ def remove_dead(plan: Plan) -> None:
 
 def remove_living(plan: Plan) -> bool:
     """After their successors have joined. Another round follows, for the files that still name them."""
-    living = [host for host in _leaving(plan.situation) if _is_alive(plan.situation, host)]
-    retire(plan, living)
-    _dispose_of(plan, living)
-    plan.again = bool(_leaving(plan.situation))
+    leaving = _leaving(plan.situation)
+    living = [host for host in leaving if _is_alive(plan.situation, host)]
+    reachable = [host for host in living if not _is_beyond_reach(plan.situation, host)]
+    retire(plan, reachable)
+    _dispose_of(plan, reachable)
+    stuck = []
+    for host in (host for host in living if host not in reachable):
+        if _prepare_to_pull_the_plug(plan, host):
+            _dispose_of(plan, [host])
+            plan.forget([host.node.name])
+        else:
+            stuck.append(host)
+    plan.again = len(leaving) > len(stuck)
     return plan.again
 
 
@@ -41,7 +50,10 @@ def replace_next(plan: Plan) -> bool:
         raise Refused("No machine is replaced under --limit, or while another server does not answer.")
     servers = sorted((host for host in hosts if host.node.is_server), key=lambda host: _is_alive(situation, host))
     batch = servers[:1] or hosts[: situation.settings.operations.agent_batch]
-    retire(plan, batch)
+    if not _is_beyond_reach(situation, batch[0]):
+        retire(plan, batch)
+    elif not _prepare_to_pull_the_plug(plan, batch[0]):
+        return False
     names = [host.name for host in batch]
     plan.add("machines", f"Replace the machine of {some(names)}", replace=names)
     plan.again = True
@@ -50,25 +62,49 @@ def replace_next(plan: Plan) -> bool:
 
 def retire(plan: Plan, hosts: Sequence[Host]) -> None:
     situation = plan.situation
-    members = sum(node.runs_etcd for node in situation.view.nodes.values()) if situation.view else 0
-    members += sum(
-        host.node.runs_etcd and not situation.node_of(host) for host in situation.workable if host.name in plan.orders
-    )
     agents = [host for host in hosts if not host.node.is_server]
     plan.drain([host.node.name for host in agents if _is_alive(situation, host)], for_good=True)
     _stop(plan, agents, at_once=True)
     plan.forget([host.node.name for host in agents] if situation.view else [])
     for host in (host for host in hosts if host.node.is_server):
-        node = situation.node_of(host)
         if host is plan.control:
-            plan.control = _another_control(situation, hosts)
+            plan.control = _another_control(plan, hosts)
+        members = _members_by_now(plan)
         plan.drain([host.node.name] if _is_alive(situation, host) else [], for_good=True)
-        if node and node.runs_etcd:
-            plan.spare(node.name)
+        if host.node.name in members:
+            plan.spare(host.node.name)
         # The second of two members has to vote for its own removal.
-        _stop(plan, [host], at_once=not (node and node.runs_etcd and members == 2))
+        _stop(plan, [host], at_once=not (host.node.name in members and len(members) == 2))
         plan.forget([host.node.name] if situation.view else [])
-        members -= bool(node and node.runs_etcd)
+
+
+def _prepare_to_pull_the_plug(plan: Plan, server: Host) -> bool:
+    """A removed member that still runs joins again by itself. So one that cannot be stopped loses its machine first."""
+    if not plan.situation.request.has_provider or len(_members_by_now(plan)) <= 2:
+        plan.left_undone.append(
+            f"{server.name} stays in the cluster: it runs, and cannot be stopped without a login ({server.silence})."
+        )
+        return False
+    plan.drain([server.node.name], for_good=True)
+    plan.spare(server.node.name)
+    return True
+
+
+def _members_by_now(plan: Plan) -> set[str]:
+    """etcd's members once the plan's steps so far have run."""
+    situation = plan.situation
+    members = {name for name, node in situation.view.nodes.items() if node.runs_etcd} if situation.view else set()
+    for step in plan.steps if members else ():
+        if step.kind == "apply":
+            members |= {node.name for name in step.hosts if (node := situation.hosts[name].node).runs_etcd}
+        elif step.arguments.get("operation") == "forget":
+            members -= set(step.arguments["nodes"])
+    return members
+
+
+def _is_beyond_reach(situation: Situation, host: Host) -> bool:
+    node = situation.node_of(host)
+    return not host.is_seen and node is not None and node.ready and node.runs_etcd
 
 
 def _leaving(situation: Situation) -> list[Host]:
@@ -80,8 +116,9 @@ def _is_alive(situation: Situation, host: Host) -> bool:
     return node is not None and (host.facts.is_running if host.is_seen else node.ready)
 
 
-def _another_control(situation: Situation, leaving: Sequence[Host]) -> Host:
-    for host in situation.answering:
+def _another_control(plan: Plan, leaving: Sequence[Host]) -> Host:
+    started = [host for host in plan.situation.servers if host.node.runs_api and host.name in plan.orders]
+    for host in (*plan.situation.answering, *started):
         if host not in leaving and not host.is_surplus:
             return host
     raise Refused(f"{some(host.name for host in leaving)} cannot leave: no other server would hold the cluster.")

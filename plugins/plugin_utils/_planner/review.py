@@ -20,6 +20,14 @@ def held_settings(situation: Situation, problems: Problems) -> Settings:
     return hold_live_values(situation.settings, witness.facts.config, witness.facts.flannel, problems)
 
 
+def admit(situation: Situation, problems: Problems) -> None:
+    """Raises unless site.yml may go on."""
+    review(situation, problems)
+    problems.refuse_if_any("The inventory does not fit the running cluster, and nothing was changed")
+    if leaving := [*leaving_names(situation), *situation.request.replace]:
+        situation.require_confirmation("replace" if situation.request.replace else "remove", leaving)
+
+
 def review(situation: Situation, problems: Problems) -> None:
     settle_credentials(situation, problems)
     check_upgrade(situation, problems)
@@ -74,6 +82,11 @@ def _check_one_cluster(situation: Situation, problems: Problems) -> None:
 def _check_shape(situation: Situation, problems: Problems) -> None:
     if situation.datastore == "sqlite" and any(host.facts.datastore == "etcd" for host in situation.servers):
         problems.error("k3s_datastore is sqlite, but the cluster runs on etcd, and there is no way back.")
+    voters = sum(host.node.runs_etcd for host in situation.declared) if situation.datastore == "etcd" else 0
+    if voters and voters % 2 == 0:
+        problems.warn(
+            f"{voters} etcd members survive no more failures than {voters - 1} do. Declare {voters - 1} or {voters + 1}."
+        )
     known = {host.node.name for host in situation.hosts.values()}
     for node in situation.view.nodes.values() if situation.view else ():
         if node.name not in known and node.ready:

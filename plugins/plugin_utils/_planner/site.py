@@ -140,6 +140,10 @@ def _postpone_unsafe(plan: Plan, orders: dict[str, Order]) -> dict[str, Order]:
     for host in _servers(situation.workable):
         if situation.silent_servers and host.name in orders and host.facts.is_running and orders[host.name].restart:
             postponed[host.name] = f"{some(h.name for h in situation.silent_servers)} did not answer"
+    missing = [host.name for host in situation.silent_servers if (node := situation.node_of(host)) and not node.ready]
+    for host in _servers(situation.workable) if missing and situation.datastore == "etcd" else ():
+        if host.name in orders and host.node.runs_etcd and not host.is_member:
+            postponed[host.name] = f"etcd takes no new member while {some(missing)} is away"
     stuck = [h for h in situation.servers if not h.is_surplus and (h.name not in orders or h.name in postponed)]
     versions = [(node.version if (node := situation.node_of(host)) else None, host) for host in stuck]
     for host in _agents(situation.workable):
@@ -182,7 +186,8 @@ def _clear_stale_records(plan: Plan, fresh: Sequence[Host]) -> None:
         if node and node.runs_etcd:
             plan.spare(node.name)
             plan.forget([node.name], "Clear the stale etcd member")
-        elif not host.facts.has_password:
+        # One that an earlier run has started, and that has no Node in its way, may get in at any moment.
+        elif not host.facts.has_password and (node or not host.facts.restart_pending):
             stale.append(host.node.name)
     plan.forget(stale, "Clear any stale record of")
 

@@ -10,7 +10,7 @@ from .versions import is_minor_move, wanted_version
 
 _RECOVER = (
     "Bring the missing servers back if they still have their data. If they are lost, recover from a survivor or a "
-    "backup with the restore playbook. If you have just added servers, start the cluster without them first"
+    "backup with the restore playbook"
 )
 
 
@@ -67,6 +67,10 @@ def _has_quorum_on_disk(situation: Situation) -> bool:
     holders = [host for host in situation.members if host.facts.datastore == "etcd"]
     if not holders:
         return situation.datastore != "etcd" or any(host.facts.datastore for host in situation.members)
+    # A member that was away may have an old list. Starting does no harm, so any list with a majority will do.
+    names = {host.node.name for host in holders}
+    if lists := [host.facts.etcd_members for host in holders if host.facts.etcd_members]:
+        return any(2 * len(names.intersection(members)) > len(members) for members in lists)
     if len(holders) == 1 and "server" not in holders[0].facts.config:
         return True
     expected = [host for host in situation.servers if host.node.runs_etcd and (host.is_member or not host.is_surplus)]

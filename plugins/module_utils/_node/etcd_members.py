@@ -1,0 +1,58 @@
+"""Reads etcd's list of members from its data file, for when no API can be asked.
+
+The file is a bbolt database: a tree of pages, whose root holds named buckets that are trees themselves.
+"""
+
+from __future__ import annotations
+
+import json
+import mmap
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+MAGIC = 0xED0CDAED
+BRANCH = 0x01
+PAGE_HEADER = struct.Struct("=8xHH4x")  # flags, count
+META = struct.Struct("=16xI4xI4xQ24xQ")  # magic, page size, root page, transaction
+BRANCH_ENTRY = struct.Struct("=8xQ")  # child page
+LEAF_ENTRY = struct.Struct("=4xIII")  # distance to the key, key size, value size
+BUCKET = struct.Struct("=Q8x")  # root page, or 0 when the page follows inline
+
+
+def voting_members(server_dir: Path) -> list[str] | None:
+    """By node name. None when the file cannot be read, as it may be changing."""
+    try:
+        with (server_dir / "db/etcd/member/snap/db").open("rb") as file:  # noqa: SIM117 (Python 3.9)
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                members = list(_members(data))
+    except (OSError, ValueError, KeyError, struct.error, RecursionError):
+        return None
+    # k3s calls a member <node>-<8 hex digits>.
+    return sorted(name.rpartition("-")[0] for name in members) or None
+
+
+def _members(data: mmap.mmap) -> Iterator[str]:
+    magic, size, _, _ = META.unpack_from(data)
+    if magic != MAGIC:
+        raise ValueError("not a bbolt file")
+    _, _, root, _ = max((META.unpack_from(data, start) for start in (0, size)), key=lambda meta: meta[3])
+    bucket = {key: start for key, start, _ in _entries(data, root * size, size)}[b"members"]
+    (page,) = BUCKET.unpack_from(data, bucket)
+    for _, start, length in _entries(data, page * size or bucket + BUCKET.size, size):
+        member = json.loads(data[start : start + length])
+        if not member.get("isLearner"):
+            yield member.get("name", "")
+
+
+def _entries(data: mmap.mmap, page: int, size: int) -> Iterator[tuple[bytes, int, int]]:
+    """Each key below the page at this offset, with its value's offset and length."""
+    flags, count = PAGE_HEADER.unpack_from(data, page)
+    for index in range(count):
+        entry = page + PAGE_HEADER.size + index * LEAF_ENTRY.size
+        if flags & BRANCH:
+            yield from _entries(data, BRANCH_ENTRY.unpack_from(data, entry)[0] * size, size)
+        else:
+            distance, key_size, value_size = LEAF_ENTRY.unpack_from(data, entry)
+            key = entry + distance
+            yield data[key : key + key_size], key + key_size, value_size

@@ -1,0 +1,74 @@
+"""What the probe would report of the model's machines."""
+
+from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import ClusterView, NodeView
+from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import MachineFacts, NodeFacts, Sighting
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
+
+
+def sighting_of(world, machine):
+    if machine.is_dead or not machine.answers_ssh:
+        return Sighting(None, "no answer")
+    disk = machine.disk
+    held = disk.cluster if machine.is_server else None
+    return Sighting(
+        NodeFacts(
+            machine=_machine(machine.address),
+            version=disk.version and Version.parse(disk.version),
+            assets={"/usr/local/bin/k3s": {"version": disk.version}} if disk.version else {},
+            files=disk.files,
+            managed_files=list(disk.files),
+            restart_pending=disk.restart_pending,
+            is_running=world.is_active(machine),
+            is_enabled=disk.enabled,
+            datastore="etcd" if disk.member else None,
+            etcd_members=disk.known_members,
+            has_password=disk.password is not None,
+            ca_hash=disk.cluster and disk.cluster.ca,
+            token=held and f"K10{held.ca}::server:{held.token}",
+            agent_token=held and f"K10{held.ca}::node:{held.agent_token}",
+            cluster=_view(world) if world.is_active(machine) and world.serves_api(machine) else None,
+        )
+    )
+
+
+def _machine(address):
+    return MachineFacts(
+        architecture="x86_64",
+        os_names=["debian"],
+        has_systemd=True,
+        is_root=True,
+        memory_mb=4096,
+        free_disk_mb=40000,
+        cgroup_version=2,
+        cgroup_controllers=["cpu", "memory", "pids"],
+        clock_offset=0,
+        interfaces={"eth0": [address]},
+        default_interface="eth0",
+        listening_ports=[],
+        package_manager="apt-get",
+        programs=[],
+    )
+
+
+def _view(world):
+    nodes = {
+        name: NodeView(
+            name=name,
+            ready=world.is_ready(name),
+            reason="the kubelet stopped posting its status",
+            seconds_in_state=600,
+            version=node.version,
+            addresses=[node.address],
+            pod_subnets=[],
+            runs_api=node.is_server,
+            runs_etcd=node.is_server,
+            votes=world.is_voting(name),
+            labels=node.labels,
+            taints=[],
+            managed=node.managed,
+            cordoned_by_us=node.cordoned,
+            healing=None,
+        )
+        for name, node in world.cluster.nodes.items()
+    }
+    return ClusterView(nodes, proven=world.cluster.proven)
