@@ -10,7 +10,7 @@ from ..plugin_utils._problems import Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.bastion import through_bastion
 from ..plugin_utils._runtime.variables import inventory_hosts
-from ..plugin_utils._settings.resolve import roles_of
+from ..plugin_utils._settings.resolve import bastion_of, roles_of
 
 
 class ActionModule(Action):
@@ -25,9 +25,10 @@ class ActionModule(Action):
         if not any("kube_control_plane" in groups for groups in roles.values()):
             self._refuse_empty()
         missing = {h.name: sorted({EVERY_NODE, *roles[h.name]} - set(h.groups)) for h in hosts if h.name in roles}
+        has_bastion = "cluster_file" not in self.task_vars and bastion_of(hosts)
         return {
             "missing_groups": {name: groups for name, groups in missing.items() if groups},
-            "ssh_arguments": {} if "cluster_file" in self.task_vars else through_bastion(hosts, roles),
+            "ssh_arguments": through_bastion(inventory_hosts(self, missing), roles) if has_bastion else {},
         }
 
     def _check_sources(self) -> None:

@@ -23,4 +23,8 @@ missing_groups:
   description: The groups that each host still has to join.
   type: dict
   returned: success
+ssh_arguments:
+  description: For each node that is reached through the host C(bastion), its C(ansible_ssh_common_args).
+  type: dict
+  returned: for a static inventory
 """

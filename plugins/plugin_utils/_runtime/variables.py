@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
+from ansible.inventory.group import Group
 from ansible.template import trust_as_template
 
 from .._inventory.hosts import role_groups
@@ -14,14 +15,18 @@ from .action import Action
 from .values import rendered
 
 
-def inventory_hosts(action: Action) -> list[HostVariables]:
-    """`hostvars` lacks play and role variables, so this asks the variable manager as the executor does."""
+def inventory_hosts(action: Action, joining: Mapping[str, Sequence[str]] | None = None) -> list[HostVariables]:
+    """`hostvars` lacks play and role variables, so this asks the variable manager as the executor does.
+
+    A host is read as if it were already in the groups that `joining` has for it.
+    """
     manager = action._task.get_variable_manager()
     inventory, play = manager._inventory, action._task.get_play()
     names = list(action.task_vars["groups"]["all"])
     hosts = []
     for name in names:
-        host = _with_role_groups(inventory.get_host(name), inventory.groups)
+        host = inventory.get_host(name)
+        host = _as_member(host, [*_groups_of_replacement(host), *(joining or {}).get(name, ())], inventory.groups)
         variables = manager.get_vars(play=play, host=host, task=action._task, _hosts=[name], _hosts_all=[name])
         hosts.append(_host_variables(action, name, [group.name for group in host.get_groups()], variables))
     return hosts
@@ -34,15 +39,20 @@ def optional(host: HostVariables, name: str, default: Any = None) -> Any:
         return default  # the settings report it
 
 
-def _with_role_groups(host: Any, groups: Mapping[str, Any]) -> Any:
+def _groups_of_replacement(host: Any) -> Sequence[str]:
     """A failed machine is kept out of the install groups, but its replacement needs their variables."""
-    if host.vars.get("node_state") != "failed" or "node_role" not in host.vars:
+    has_failed = host.vars.get("node_state") == "failed" and "node_role" in host.vars
+    return role_groups(host.vars["node_role"]) if has_failed else ()
+
+
+def _as_member(host: Any, names: Sequence[str], groups: Mapping[str, Any]) -> Any:
+    if not names:
         return host
-    stand_in = copy(host)
-    stand_in.groups = list(host.groups)
-    for name in role_groups(host.vars["node_role"]):
-        stand_in.add_group(groups[name])
-    return stand_in
+    member = copy(host)
+    member.groups = list(host.groups)
+    for name in names:
+        member.add_group(groups.get(name) or Group(name))
+    return member
 
 
 def _host_variables(action: Action, name: str, groups: list[str], variables: dict[str, Any]) -> HostVariables:

@@ -7,3 +7,9 @@ argument_specs:
       - Adds the nodes to C(slipway_nodes) and to kubespray's groups, whichever dialect the inventory is in.
       - Run it in a play of its own, on C(all,localhost).
     options: {}
+    examples: |
+      - name: Check the inventory
+        hosts: all,localhost
+        gather_facts: false
+        any_errors_fatal: true
+        roles: [slipway.k3s.inventory]

@@ -8,10 +8,12 @@
   run_once: true
   register: inventory_check
 
+# Unlike group_by, this reaches the hosts outside --limit, whose group_vars are read too.
 - name: Put each node in its groups
-  ansible.builtin.group_by:
-    key: "{{ item }}"
-  loop: "{{ inventory_check.missing_groups[inventory_hostname] | default([]) }}"
+  ansible.builtin.add_host:
+    name: "{{ item }}"
+    groups: "{{ inventory_check.missing_groups[item] }}"
+  loop: "{{ inventory_check.missing_groups | list }}"
   changed_when: false
 
 - name: Reach the nodes through the bastion

@@ -29,6 +29,13 @@ kube_pods_subnet: !vault |
 """
 
 
+def playbook(*arguments):
+    command = [sys.executable, "-m", "ansible.cli.playbook", *arguments]
+    run = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run
+
+
 def test_an_untidy_inventory_renders_cleanly(tmp_path):
     vaulted = VaultLib().encrypt("10.233.64.0/18\n", VaultSecret(b"open")).decode()
     files = {
@@ -40,10 +47,8 @@ def test_an_untidy_inventory_renders_cleanly(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8", newline="\r\n")
-    command = [sys.executable, "-m", "ansible.cli.playbook", "playbooks/render.yml", "-i", tmp_path / "hosts.ini"]
-    command += ["--vault-password-file", tmp_path / "password", "-e", f"render_dir={tmp_path} kube_apiserver_port=8443"]
-    run = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
+    options = ["--vault-password-file", tmp_path / "password", "-e", f"render_dir={tmp_path} kube_apiserver_port=8443"]
+    run = playbook("playbooks/render.yml", "-i", tmp_path / "hosts.ini", *options)
 
     def read(path):
         return yaml.safe_load((tmp_path / path).read_text())
@@ -60,3 +65,15 @@ def test_an_untidy_inventory_renders_cleanly(tmp_path):
     assert read("node2/etc/rancher/k3s/config.yaml")["node-label"] == ["tier=web", "gpu=true"]
     assert read("Node_1/var/lib/rancher/k3s/server/manifests/note.yaml")["data"] == {"dns": "10.233.0.3"}
     assert "dns_server is not used" in run.stderr
+
+
+def test_a_group_that_the_inventory_lacks_reaches_hosts_outside_the_limit_and_the_way_through_the_bastion(tmp_path):
+    (tmp_path / "hosts.ini").write_text("[bastion]\njump\n[kube_control_plane]\nnode1\nnode2\nnode3\n")
+    (tmp_path / "group_vars").mkdir()
+    shared = {"kube_pods_subnet": "10.233.64.0/18", "ansible_ssh_common_args": "-o ServerAliveInterval=7"}
+    (tmp_path / "group_vars/k8s_cluster.yml").write_text(yaml.safe_dump(shared))
+    show = {"debug": {"var": "hostvars.node3.ansible_ssh_common_args"}}
+    plays = [{"import_playbook": "slipway.k3s.render"}, {"hosts": "all", "gather_facts": False, "tasks": [show]}]
+    (tmp_path / "own.yml").write_text(yaml.safe_dump(plays))
+    run = playbook(tmp_path / "own.yml", "-i", tmp_path / "hosts.ini", "--limit", "node2")
+    assert "-o ServerAliveInterval=7 -o 'ProxyCommand=ssh -W" in " ".join(run.stdout.split())
