@@ -68,6 +68,11 @@ options:
     description: Whether k3s starts at boot.
     type: bool
     default: true
+  services:
+    description: Other units to enable and start, before k3s.
+    type: list
+    elements: str
+    default: []
   kubelet_port:
     description: The kubelet's health port, or V(0) not to wait for it.
     type: int
@@ -137,6 +142,7 @@ OPTIONS = {
     "restart": {"type": "bool", "default": False},
     "roll_back": {"type": "bool", "default": False},
     "enabled": {"type": "bool", "default": True},
+    "services": {"type": "list", "elements": "str", "default": []},
     "kubelet_port": {"type": "int", "default": 10248},
     "timeout": {"type": "int", "default": 300},
     "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},

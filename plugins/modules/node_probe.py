@@ -25,6 +25,16 @@ options:
     type: list
     elements: path
     default: []
+  programs:
+    description: Programs, or absolute paths of files, to look for.
+    type: list
+    elements: str
+    default: []
+  services:
+    description: Units to report when they are enabled and running.
+    type: list
+    elements: str
+    default: []
   key:
     description: A random value, used once.
     type: str
@@ -57,12 +67,16 @@ OPTIONS = {
     "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
     "paths": {"type": "list", "elements": "path", "default": []},
+    "programs": {"type": "list", "elements": "str", "default": []},
+    "services": {"type": "list", "elements": "str", "default": []},
     "key": {"type": "str", "required": True, "no_log": True},
 }
 
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
-    report = probe(Path(options["data_dir"]), Path(options["binary"]), options["paths"])
+    report = probe(
+        Path(options["data_dir"]), Path(options["binary"]), options["paths"], options["programs"], options["services"]
+    )
     return {"changed": False, "report": seal(report, options["key"])}
 
 

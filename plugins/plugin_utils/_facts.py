@@ -47,6 +47,7 @@ class NodeFacts:
     is_running: bool = False
     is_enabled: bool = False
     vip_is_running: bool = False
+    running_services: Sequence[str] = ()  # of those that were asked about; enabled too
     datastore: str | None = None
     etcd_members: Sequence[str] | None = None  # the voters, as its own data has them
     has_password: bool = False

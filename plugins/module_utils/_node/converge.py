@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import http.client
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Order:
     enabled: bool
     kubelet_port: int | None
     timeout: int
+    services: Sequence[str] = ()
 
 
 def converge(order: Order) -> dict[str, Any]:
@@ -38,11 +39,12 @@ def converge(order: Order) -> dict[str, Any]:
     if order.restart:
         record.restart_pending = True
         record.save()
-    if VIP_UNIT.exists() and all(file["path"] != str(VIP_UNIT) for file in order.files):
-        attempt("systemctl", "disable", "--now", VIP_UNIT.name)
+    _retire_units(set(record.files) - {file["path"] for file in order.files})
     _write(order, files)
     reload_units()
     _prepare_kernel(files.changed)
+    for name in order.services:
+        Service(name).keep_running(order.timeout)
     Service().set_enabled(order.enabled)
     if order.restart:
         _restart(order, files)
@@ -53,6 +55,13 @@ def converge(order: Order) -> dict[str, Any]:
         record.save()
     discard_staged()
     return {"changed": True, "written": files.changed, "restarted": order.restart}
+
+
+def _retire_units(leaving: Collection[str]) -> None:
+    """While their files exist. Only the virtual IP is stopped: another unit may hold a disk that is in use."""
+    for path in map(Path, leaving):
+        if path.parent == VIP_UNIT.parent and path.suffix == ".service":
+            attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
 
 
 def _write(order: Order, files: FileSet) -> None:

@@ -8,6 +8,7 @@ import platform
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ MEBIBYTE = 2**20
 TCP_LISTEN = "0A"
 
 
-def describe_machine(data_dir: Path) -> dict[str, Any]:
+def describe_machine(data_dir: Path, programs: Sequence[str]) -> dict[str, Any]:
     release = dict(re.findall(r'^(\w+)="?(.*?)"?$', read("/etc/os-release") or "", re.MULTILINE))
     controllers = read("/sys/fs/cgroup/cgroup.controllers")
     default_routes = _ip("route", "show", "default") or _ip("-6", "route", "show", "default")
@@ -38,7 +39,7 @@ def describe_machine(data_dir: Path) -> dict[str, Any]:
         "default_interface": default_route.get("dev") or default_route.get("nexthops", [{}])[0].get("dev"),
         "listening_ports": _listening_ports(),
         "package_manager": package_manager(),
-        "programs": [name for name in ("curl", "keepalived") if which(name)],
+        "programs": [name for name in programs if (Path(name).exists() if name.startswith("/") else which(name))],
     }
 
 

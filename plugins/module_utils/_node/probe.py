@@ -21,8 +21,10 @@ KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
 NODE_PASSWORD = Path("/etc/rancher/node/password")
 
 
-def probe(data_dir: Path, binary: Path, paths: Sequence[str]) -> dict[str, Any]:
-    machine = describe_machine(data_dir)
+def probe(
+    data_dir: Path, binary: Path, paths: Sequence[str], programs: Sequence[str], services: Sequence[str]
+) -> dict[str, Any]:
+    machine = describe_machine(data_dir, programs)
     if not machine["is_root"]:
         return {"machine": machine}
     record = Record.load()
@@ -42,6 +44,7 @@ def probe(data_dir: Path, binary: Path, paths: Sequence[str]) -> dict[str, Any]:
         "is_running": is_running,
         "is_enabled": unit.get("UnitFileState") == "enabled",
         "vip_is_running": Path("/run/k3s-vip").is_dir(),
+        "running_services": [name for name in services if Service(name).is_kept_running()],
         "datastore": _datastore(server),
         "etcd_members": voting_members(server),
         "has_password": NODE_PASSWORD.exists(),

@@ -23,6 +23,21 @@ class Service:
     def is_active(self) -> bool:
         return self.status().get("ActiveState") == "active"
 
+    def is_kept_running(self) -> bool:
+        status = self.status()
+        return status.get("ActiveState") == "active" and status.get("UnitFileState") != "disabled"
+
+    def keep_running(self, seconds: float) -> None:
+        """One that cannot be enabled, since a socket or another unit starts it, is only started."""
+        status, since = self.status(), int(time.time())
+        if status.get("UnitFileState") == "disabled":
+            self.set_enabled(True)
+        if status.get("ActiveState") != "active":
+            result = attempt("systemctl", "start", self.name, seconds=seconds)
+            if result.returncode:
+                cause = f"{self.name} does not start: {result.stderr.strip()}"
+                raise Failure(f"{cause}\nThe end of its journal:\n{self.journal(since)}")
+
     def stop(self) -> None:
         if self.status().get("ActiveState", "inactive") != "inactive":
             run("systemctl", "stop", self.name, seconds=300)

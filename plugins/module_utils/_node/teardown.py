@@ -14,7 +14,7 @@ from pathlib import Path
 from .converge import TOOLS, VIP_UNIT
 from .record import STATE, Record
 from .service import Service, reload_units
-from .system import Failure, attempt, read, run, write
+from .system import SEARCH_PATH, Failure, attempt, read, run, write
 
 UNITS = (VIP_UNIT.name, "k3s.service")
 NO_RESTART = Path("/run/systemd/system/k3s.service.d/slipway-leaving.conf")
@@ -70,11 +70,13 @@ def kill_pods(data_dir: Path) -> None:
     for link in json.loads(run("ip", "-json", "link")):
         if link.get("master") == "cni0" or link["ifname"] in LINKS or re.match(r"flannel(-v6)?\.", link["ifname"]):
             attempt("ip", "link", "delete", link["ifname"])
+    # A host without iptables of its own has its rules from the copy that k3s brings.
+    bundled = {"PATH": f"{SEARCH_PATH}:{data_dir}/data/current/bin:{data_dir}/data/current/bin/aux"}
     for family in ("iptables", "ip6tables"):
-        rules = attempt(f"{family}-save").stdout.splitlines()
+        rules = attempt(f"{family}-save", environment=bundled).stdout.splitlines()
         kept = [rule for rule in rules if not re.search(r"KUBE-|CNI-|(?i:flannel)", rule)]
         if kept != rules:
-            run(f"{family}-restore", stdin="\n".join([*kept, ""]))
+            run(f"{family}-restore", stdin="\n".join([*kept, ""]), environment=bundled)
 
 
 def _pod_processes(data_dir: Path) -> list[int]:

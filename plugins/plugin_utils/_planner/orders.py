@@ -9,6 +9,7 @@ from .._render.blueprint import Blueprint, Credentials, Join
 from .._render.changes import file_changes
 from .._settings.version import Version
 from .assets import Asset, missing_assets
+from .packages import missing_packages, wanted_services
 from .situation import Host, Situation
 from .versions import is_minor_move
 
@@ -44,8 +45,7 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     changes = file_changes(blueprint.files(node, facts, version, join), facts)
     assets = missing_assets(node, facts, version)
     holds_vip = blueprint.holds_virtual_ip(node)
-    programs = ("keepalived", "curl") if holds_vip and facts.machine else ()
-    packages = [name for name in programs if facts.machine and name not in facts.machine.programs]
+    packages = missing_packages(node, facts.machine, holds_vip)
     is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
     restart = (
         not facts.is_running
@@ -55,6 +55,7 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
         or any(change.restarts for change in changes)
     )
     is_drifted = facts.is_enabled != node.unit.enabled or (holds_vip and not facts.vip_is_running)
+    is_drifted |= not set(wanted_services(node)) <= set(facts.running_services)
     # A newer minor may have rewritten the datastore, and neither can a move from SQLite to etcd be taken back.
     is_one_way = is_minor_move(facts.version, version) or (facts.datastore == "sqlite" and bool(join))
     running = node_view.version if (node_view := situation.node_of(host)) else None

@@ -58,7 +58,7 @@ def _blockers(situation: Situation, host: Host, machine: MachineFacts, order: Or
         elif node.ready and not host.is_member:
             yield f"A Ready node at {node.addresses[0]} has this name. If it is gone, wait until it is NotReady."
     if order.packages and machine.package_manager is None:
-        yield f"{some(order.packages)} cannot be installed here: add it to the image, or set kube_vip_enabled."
+        yield f"{some(order.packages)} cannot be installed here, for want of a package manager: add it to the image."
 
 
 def _doubts(

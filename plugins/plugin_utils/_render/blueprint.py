@@ -13,6 +13,7 @@ from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version
 from . import paths
 from .addresses import Attachment, attachment_of, https_url
+from .redact import holds_secret
 from .templates import MANAGED, render_template
 
 BASE_MODULES = ("overlay", "br_netfilter")
@@ -105,6 +106,8 @@ class Blueprint:
 
     def _virtual_ip(self, node: NodeSettings, facts: NodeFacts, attachment: Attachment) -> Iterator[File]:
         api = self.settings.api
+        if node.runs_api and api.virtual_ip and api.virtual_ip_holder == "kube-vip":
+            yield File(paths.VIP_UNIT, render_template("kube-vip-handover.service", binary=binary_path(node)))
         if not self.holds_virtual_ip(node) or api.virtual_ip is None:
             return
         address = next(iter(attachment.addresses), "<address>")
@@ -127,11 +130,11 @@ class Blueprint:
         folder = f"{node.data_dir}/server/manifests/"
         wanted = {f"{folder}{name}.yaml": text for name, text in self.settings.manifests.items() if node.is_server}
         for path in facts.managed_files:
-            if path.startswith(folder) and path not in wanted:
+            if path.startswith(folder) and path not in wanted and all(file.path != path for file in node.files):
                 # Taking the network plugin away would cut every pod off.
                 kept = facts.content(path) if path.startswith(f"{folder}slipway-calico") else None
                 wanted[path] = kept or f"# {MANAGED}\n"
-        return (File(path, text, 0o600, secret="Secret" in text) for path, text in wanted.items())
+        return (File(path, text, 0o600, secret=holds_secret(text)) for path, text in wanted.items())
 
 
 def binary_path(node: NodeSettings) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +11,12 @@ from .._facts import NodeFacts
 from . import paths
 from .blueprint import File, password_of
 from .config import QUIET_KEYS, parse_config
+from .redact import holds_secret
 
-# Files that k3s never reads, so that their going needs no restart.
-_BESIDE_K3S = (paths.KEEPALIVED, paths.VIP_UNIT)
+# k3s never reads these, or watches them, so their going needs no restart.
+_GOES_QUIETLY = re.compile(
+    r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/keepalived\.conf|.*/(server/(manifests|static)|agent/pod-manifests)/.+"
+)
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,12 @@ def file_changes(files: Sequence[File], facts: NodeFacts) -> list[FileChange]:
         before = facts.content(file.path)
         if before != file.content or facts.files[file.path]["mode"] != file.mode:
             restarts = file.restarts and _meaning(file.path, before) != _meaning(file.path, file.content)
-            changes.append(FileChange(file.path, before, file.content, restarts, file.secret))
+            secret = file.secret or holds_secret(before or "")
+            changes.append(FileChange(file.path, before, file.content, restarts, secret))
     wanted = {file.path for file in files}
     for path in facts.managed_files:
         if path not in wanted and path in facts.files:
-            changes.append(FileChange(path, facts.content(path), None, path not in _BESIDE_K3S, secret=True))
+            changes.append(FileChange(path, facts.content(path), None, not _GOES_QUIETLY.fullmatch(path), secret=True))
     return changes
 
 

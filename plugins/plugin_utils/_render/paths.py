@@ -11,5 +11,6 @@ ENVIRONMENT = "/etc/systemd/system/k3s.service.env"
 VIP_UNIT = "/etc/systemd/system/k3s-vip.service"
 MODULES = "/etc/modules-load.d/k3s.conf"
 SYSCTLS = "/etc/sysctl.d/90-k3s.conf"
+UNFINISHED = "/var/lib/slipway/unfinished.json"  # a rotation or a restore that is under way
 
-EVERY_NODE = (CONFIG, CLUSTER_VARS, FLANNEL, TOKEN, AGENT_TOKEN, UNIT, ENVIRONMENT, MODULES, SYSCTLS)
+EVERY_NODE = (CONFIG, CLUSTER_VARS, FLANNEL, TOKEN, AGENT_TOKEN, UNIT, ENVIRONMENT, MODULES, SYSCTLS, UNFINISHED)

@@ -25,6 +25,10 @@ _SHAPES = [
 ]
 
 
+def holds_secret(manifest: str) -> bool:
+    return bool(re.search(r"""kind["']?\s*:\s*["']?Secret\b""", manifest))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         forms = {

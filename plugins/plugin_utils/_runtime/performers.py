@@ -8,6 +8,7 @@ from typing import Any
 
 from .._facts import Sighting
 from .._planner.assets import Asset
+from .._planner.packages import wanted_services
 from .._planner.situation import Host
 from .._planner.steps import Step
 from .._problems import Refused
@@ -81,6 +82,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
             restart=order.restart,
             roll_back=order.roll_back,
             enabled=node.unit.enabled,
+            services=wanted_services(node),
             kubelet_port=arguments_of(node.config, "kubelet-arg").get("healthz-port", KUBELET_HEALTH_PORT)
             if has_kubelet
             else 0,

@@ -9,6 +9,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._node.envelope import unseal
 from .._facts import NodeFacts, Sighting
+from .._planner.packages import looked_for, wanted_services
 from .._planner.situation import Host
 from .._render import paths
 from .._render.blueprint import binary_path
@@ -41,7 +42,15 @@ def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
     wanted = [*paths.EVERY_NODE, *(file.path for file in node.files), *filter(None, [node.config.get("flannel-conf")])]
     asked = time.time()
     try:
-        result = action.call("node_probe", data_dir=node.data_dir, binary=binary_path(node), paths=wanted, key=key)
+        result = action.call(
+            "node_probe",
+            data_dir=node.data_dir,
+            binary=binary_path(node),
+            paths=wanted,
+            programs=looked_for(node),
+            services=wanted_services(node),
+            key=key,
+        )
     except AnsibleError as error:
         return Sighting(None, " ".join(error.message.split())[-400:], asked), {}
     if result.get("failed"):

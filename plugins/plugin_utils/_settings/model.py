@@ -70,6 +70,15 @@ class ExtraFile:
 
 
 @dataclass(frozen=True)
+class HostPackage:
+    """Installed where the host lacks what it provides, and never removed."""
+
+    provides: str  # a program's name, or the absolute path of a file
+    name: str
+    other_names: Mapping[str, str] = field(default_factory=dict)  # by os-release ID or ID_LIKE: debian, rhel, suse
+
+
+@dataclass(frozen=True)
 class Unit:
     """Additions to k3s.service. No text here has a control character; the template still has to escape `%`."""
 
@@ -123,6 +132,8 @@ class NodeSettings:
     docker: Docker | None = None  # None: Docker is not the runtime
     sysctls: Mapping[str, str] = field(default_factory=dict)  # to be in force before k3s starts, and after a reboot
     kernel_modules: tuple[str, ...] = ()  # likewise; beyond overlay and br_netfilter
+    packages: tuple[HostPackage, ...] = ()
+    services: tuple[str, ...] = ()  # systemd units to keep enabled and running, such as iscsid.service
     host_entries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for /etc/hosts: address to names
     trusted_cas: tuple[str, ...] = ()  # PEM certificates for the host's trust store, one each
     manage_firewall: bool = True  # open network.network_needs in ufw or firewalld, where one is active

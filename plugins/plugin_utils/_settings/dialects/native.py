@@ -14,7 +14,7 @@ from ..model import Download, ExtraFile
 from ..reading import Use, Variable
 from ..rows import config, entries, on_servers, option, setting
 
-CHECKS = ("cgroups", "memory", "disk", "clock", "ports", "route", "os")
+CHECKS = ("cgroups", "memory", "disk", "clock", "ports", "route", "os", "adoption")
 IMAGE_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar.bz2", ".tbz", ".tar.lz4")
 
 
