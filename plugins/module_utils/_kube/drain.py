@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from .._node.system import Failure, wait_until
-from .api import NODES, Api, Object
+from .api import NODES, Api, ApiError, Object
 from .view import CORDONED
 
 
@@ -31,6 +31,8 @@ def drain(api: Api, name: str, seconds: int, for_good: bool, grace_period: int |
         wait_until(f"{name} to drain", obstacles, seconds, interval=1)
     except Failure as failure:
         uncordon(api, name)
+        if isinstance(failure, ApiError):
+            raise
         raise Failure(f"{failure}. The node was left running; raise drain_timeout or relax the budget.") from None
 
 
@@ -65,7 +67,7 @@ def _evict(api: Api, pod: Object, grace_period: int | None) -> str:
 def _refusal(text: str) -> str:
     try:
         reply = json.loads(text)
-        causes = [cause["message"] for cause in reply.get("details", {}).get("causes", ())]
+        causes = [cause["message"] for cause in (reply.get("details") or {}).get("causes") or ()]
         return " ".join([reply["message"], *causes])
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, AttributeError):  # not a Status, as from a proxy
         return text[:200]

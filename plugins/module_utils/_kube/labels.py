@@ -37,6 +37,8 @@ def reconcile(api: Api, name: str, labels: Mapping[str, str], taints: Sequence[s
 
 def patch_for(node: Object, labels: Mapping[str, str], taints: Sequence[str]) -> Object:
     earlier = summarise(node)["managed"] or {}
+    if earlier.get("format", FORMAT) != FORMAT:
+        raise Failure(f"{node['metadata']['name']} was labelled by a newer slipway.k3s: upgrade the collection.")
     ours = {_identity(taint) for taint in (*earlier.get("taints", ()), *taints)}
     foreign = [taint for taint in node["spec"].get("taints", ()) if _identity(taint_text(taint)) not in ours]
     return {

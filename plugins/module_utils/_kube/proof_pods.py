@@ -51,9 +51,9 @@ def proof_pods(api: Api, nodes: Sequence[str], image: str, seconds: int) -> Iter
         api.call(
             "POST", f"{SYSTEM}/services", {"metadata": {"name": name, "labels": {LABEL: run}}, "spec": spec}, (409,)
         )
-        wait_until("the proof's pods", lambda: "; ".join(filter(None, map(_obstacle, _pods(api, run)))), seconds)
+        pods = _await_pods(api, run, nodes, seconds)
         service = api.call("GET", f"{SYSTEM}/services/{name}") or {}
-        yield Fixture({pod["spec"]["nodeName"]: pod for pod in _pods(api, run)}, name, service["spec"]["clusterIP"])
+        yield Fixture(pods, name, service["spec"]["clusterIP"])
     finally:
         _remove(api, run)
 
@@ -80,18 +80,29 @@ def _pod(name: str, run: str, node: str, image: str) -> Object:
     }
 
 
-def _pods(api: Api, run: str) -> list[Object]:
-    return list(api.items(f"{SYSTEM}/pods", labelSelector=f"{LABEL}={run}"))
+def _await_pods(api: Api, run: str, nodes: Sequence[str], seconds: int) -> dict[str, Object]:
+    pods: dict[str, Object] = {}
+
+    def obstacles() -> str:
+        listed = api.items(f"{SYSTEM}/pods", labelSelector=f"{LABEL}={run}")
+        pods.clear()
+        pods.update({pod["spec"]["nodeName"]: pod for pod in listed})
+        return "; ".join(filter(None, (_obstacle(node, pods.get(node)) for node in nodes)))
+
+    wait_until("the proof's pods", obstacles, seconds)
+    return pods
 
 
-def _obstacle(pod: Object) -> str | None:
+def _obstacle(node: str, pod: Object | None) -> str | None:
+    if pod is None:
+        return f"the one on {node} has been deleted"
     status = pod.get("status", {})
     state = (status.get("containerStatuses") or [{}])[0].get("state", {})
     if "running" in state and status.get("podIP"):
         return None
     detail = state.get("waiting") or state.get("terminated") or status
     why = f"{detail.get('reason', status.get('phase'))} {detail.get('message', '')}".strip()
-    return f"the one on {pod['spec']['nodeName']} is not running ({why})"
+    return f"the one on {node} is not running ({why})"
 
 
 def _remove_abandoned(api: Api) -> None:
