@@ -49,10 +49,10 @@ def prepare() -> Materials:
     return stand_in()
 
 
-def stand_in() -> Materials:
+def stand_in(more_packages: tuple[str, ...] = ()) -> Materials:
     install_host_packages()
     with ThreadPoolExecutor() as pool:
-        base = pool.submit(debian_image, PACKAGES)
+        base = pool.submit(debian_image, PACKAGES + more_packages)
         release = _stand_in_release()
         return Materials(_furnished(base.result()), *release, standin.VERSIONS[:-1])
 

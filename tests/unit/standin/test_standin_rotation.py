@@ -1,5 +1,7 @@
 import json
 import os
+import time
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -38,8 +40,8 @@ class Api:
         self.rewritten.append(path)
 
 
-def server(data):
-    return credentials.Credentials(data / "server", Node("a", "10.0.0.1", []), ["localhost"], "old", "old")
+def server(data, agent_token=None):
+    return credentials.Credentials(data / "server", Node("a", "10.0.0.1", []), ["localhost"], "old", agent_token)
 
 
 def test_a_rotated_token_locks_the_old_one_out(tmp_path):
@@ -49,6 +51,18 @@ def test_a_rotated_token_locks_the_old_one_out(tmp_path):
     bootstrap.reconcile(store, "new", own.folder)
     with pytest.raises(Fatal, match="encrypted with different token"):
         bootstrap.reconcile(store, "old", own.folder)
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_new_agent_token_fails_the_second_start_unless_it_is_saved(tmp_path, is_saved):
+    store = Store()
+    for own in (server(tmp_path), server(tmp_path), server(tmp_path, "agents")):
+        time.sleep(0.02)  # files' times move in steps
+        bootstrap.settle(store, own)
+    if is_saved:
+        bootstrap.save(store, "old", own.folder)
+    with nullcontext() if is_saved else pytest.raises(Fatal, match="cred/passwd newer than datastore"):
+        bootstrap.settle(store, own)
 
 
 def test_a_new_key_reaches_other_servers_at_their_start(tmp_path, monkeypatch):

@@ -46,10 +46,10 @@ def load(etcd: Etcd, password: str) -> dict[str, str] | None:
 
 
 def reconcile(etcd: Etcd, password: str, folder: Path) -> None:
-    """Take a rotated encryption key from the datastore, refuse other files that differ, and store what it lacks."""
+    """Take what a rotation has changed from the datastore, refuse files that still differ, and store what it lacks."""
     stored = load(etcd, password) or {}
     saved_at = float(stored.pop(_SAVED_AT, 0))
-    for name in (encryption.CONFIG, encryption.STATE):
+    for name in (encryption.CONFIG, encryption.STATE, credentials.PASSWORDS):
         if name in stored and (not (folder / name).exists() or (folder / name).stat().st_mtime < saved_at):
             credentials.import_shared(folder, {name: stored[name]})
     on_disk = credentials.export_shared(folder)
@@ -57,6 +57,15 @@ def reconcile(etcd: Etcd, password: str, folder: Path) -> None:
         raise Fatal(f"{', '.join(differing)} newer than datastore and could cause a cluster outage")
     if on_disk.keys() - stored.keys():
         _store(etcd, password, stored | on_disk)
+
+
+def settle(etcd: Etcd, own: credentials.Credentials) -> None:
+    """At each start. As in k3s, a changed agent token is written but not stored, and so fails the start after this."""
+    reconcile(etcd, own.password, own.folder)
+    is_first = not (own.folder / credentials.PASSWORDS).exists()
+    credentials.write_passwords(own.folder, own.password, own.agent_password)
+    if is_first:
+        save(etcd, own.password, own.folder)
 
 
 def save(etcd: Etcd, password: str, folder: Path) -> None:

@@ -10,10 +10,11 @@ from .config import Config
 from .host import Node
 
 _AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
+PASSWORDS = "cred/passwd"
 # The bootstrap data: what all servers of a cluster share.
 _SHARED = (
     *(f"tls/{name}.{kind}" for name in _AUTHORITIES for kind in ("crt", "key")),
-    *("tls/service.key", encryption.CONFIG, encryption.STATE),
+    *("tls/service.key", encryption.CONFIG, encryption.STATE, PASSWORDS),
 )
 
 
@@ -27,6 +28,13 @@ def import_shared(folder: Path, shared: dict[str, str]) -> None:
             files.write(folder / name, shared[name], 0o644 if name.endswith(".crt") else 0o600)
 
 
+def write_passwords(folder: Path, password: str, agent_password: str) -> None:
+    """Only a change touches the file, because its age decides whether the datastore may replace it."""
+    text = f"{agent_password},node,node,k3s:agent\n{password},server,server,k3s:server"
+    if files.read(folder / PASSWORDS) != text:
+        files.write(folder / PASSWORDS, text + "\n")
+
+
 def serving_names(config: Config, node: Node, shared: Settings) -> list[str]:
     service = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
     service += [f"{service[-1]}.{shared['cluster-domain']}", str(ipaddress.ip_network(shared["service-cidr"])[1])]
@@ -38,9 +46,9 @@ def serving_names(config: Config, node: Node, shared: Settings) -> list[str]:
 class Credentials:
     """Makes whatever is missing under `folder`."""
 
-    def __init__(self, folder: Path, node: Node, names: list[str], password: str, agent_password: str) -> None:
+    def __init__(self, folder: Path, node: Node, names: list[str], password: str, agent_token: str | None) -> None:
         self.folder, self.tls, self.node = folder, folder / "tls", node
-        self.password, self.agent_password = password, agent_password
+        self.password, self.agent_token, self.agent_password = password, agent_token, agent_token or password
         self.server_ca, self.client_ca, self.header_ca, self.etcd_ca, self.peer_ca = (
             pki.Authority(self.tls / f"{name}.crt") for name in _AUTHORITIES
         )

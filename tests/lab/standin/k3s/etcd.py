@@ -16,6 +16,7 @@ class Etcd:
 
     def __init__(self, urls: list[str], tls: ssl.SSLContext, timeout: float = 3) -> None:
         self.urls, self.tls, self._timeout = urls, tls, timeout
+        self._local = https.Session(LOCAL, tls, timeout)
 
     def members(self) -> list[Member]:
         blank = {"name": "", "clientURLs": [], "isLearner": False}  # the gateway leaves out empty fields
@@ -57,7 +58,8 @@ class Etcd:
         failure = OSError("no etcd member is known")
         for url in self.urls:
             try:
-                return https.Client(url, self.tls, timeout=self._timeout).json("POST", f"/v3/{method}", arguments)
+                client = self._local if url == LOCAL else https.Client(url, self.tls, timeout=self._timeout)
+                return client.json("POST", f"/v3/{method}", arguments)
             except OSError as error:
                 failure = error
         raise failure

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import ssl
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,8 @@ class Client:
     def _open(
         self, method: str, path: str, body: bytes, headers: Mapping[str, str], timeout: float
     ) -> Iterator[http.client.HTTPResponse]:
-        connection = http.client.HTTPSConnection(urlsplit(self.url).netloc, timeout=timeout, context=self._tls)
+        connection = self._connect(timeout)
+        is_sound = False
         try:
             connection.request(method, path, body or None, {**self._headers, **headers})
             response = connection.getresponse()
@@ -78,11 +80,35 @@ class Client:
                 cause = _message(response.read())
                 raise HttpError(f"{self.url}{path}: {response.status} {response.reason}: {cause}", response.status)
             yield response
+            is_sound = response.isclosed()
         except HttpError:
             raise
         except (OSError, http.client.HTTPException) as error:
             raise OSError(f"{self.url}{path}: {error}") from None
         finally:
+            self._release(connection, is_sound)
+
+    def _connect(self, timeout: float) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(urlsplit(self.url).netloc, timeout=timeout, context=self._tls)
+
+    def _release(self, connection: http.client.HTTPSConnection, is_sound: bool) -> None:
+        connection.close()
+
+
+class Session(Client):
+    """Keeps a connection for each thread. A poll costs far less than its handshake."""
+
+    def __init__(self, url: str, tls: ssl.SSLContext, timeout: float) -> None:
+        super().__init__(url, tls, timeout=timeout)
+        self._kept = threading.local()
+
+    def _connect(self, timeout: float) -> http.client.HTTPSConnection:
+        return vars(self._kept).pop("connection", None) or super()._connect(timeout)
+
+    def _release(self, connection: http.client.HTTPSConnection, is_sound: bool) -> None:
+        if is_sound:
+            self._kept.connection = connection
+        else:
             connection.close()
 
 

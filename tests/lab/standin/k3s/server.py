@@ -67,7 +67,9 @@ class Server:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         peers = self._find_peers(mode, token, agent_password)
         names = [API_ADDRESS, *credentials.serving_names(config, self._node, self._shared)]
-        self._own = credentials.Credentials(self._folder, self._node, names, token.password, agent_password)
+        self._own = credentials.Credentials(
+            self._folder, self._node, names, token.password, agent_token and agent_token.password
+        )
         if config["secrets-encryption"]:
             encryption.ensure(self._folder, config["secrets-encryption-provider"])
         if not saved:
@@ -137,8 +139,7 @@ class Server:
     def _start_datastore(self) -> None:
         store = self._datastore
         store.start()
-        reconcile = functools.partial(bootstrap.reconcile, store.client, self._own.password, self._folder)
-        service.retry("Waiting for the datastore", reconcile)
+        service.retry("Waiting for the datastore", lambda: bootstrap.settle(store.client, self._own))
         self._own.write_tokens()
         if store.embedded:
             service.every(0.5, "Waiting to promote an etcd learner", membership.Learners(store.client).reconcile)

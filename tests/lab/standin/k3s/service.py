@@ -29,6 +29,7 @@ _SETTLED_SECONDS = 10
 _LOG_SECONDS = 5
 # Memory is plentiful in the lab and processor time is not.
 _GO_TUNING = {"GOGC": "300", "GOMEMLIMIT": "700MiB"}
+_API_TUNING = {"GOGC": "off", "GOMEMLIMIT": "500MiB"}
 
 _exit_status: queue.SimpleQueue[int] = queue.SimpleQueue()
 _stopping = threading.Event()
@@ -104,6 +105,7 @@ def spawn(
     """Run a component. With `revive`, one that had settled is started again instead of ending the service."""
     log.info(f"Running {name} {' '.join(arguments)}")
     command = ["setpriv", "--pdeathsig", "KILL", str(program(name)), *arguments]
+    environment = (_API_TUNING if name == "kube-apiserver" else _GO_TUNING) | dict(os.environ)
     sink = subprocess.PIPE if on_line else output
 
     # The parent-death signal follows the thread that forked, so that thread waits for the child.
@@ -111,7 +113,7 @@ def spawn(
         while not _stopping.is_set():
             started = time.monotonic()
             child = _children[name] = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=sink, env=_GO_TUNING | dict(os.environ)
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=sink, env=environment
             )
             if on_line and child.stderr:
                 for line in child.stderr:

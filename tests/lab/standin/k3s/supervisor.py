@@ -107,7 +107,9 @@ class Supervisor:
     def _rotate_token(self, password: str) -> None:
         bootstrap.reseal(self._datastore.client, self._seal, password)
         self._own.write_server_token(password)
+        credentials.write_passwords(self._own.folder, password, self._own.agent_token or password)
         self._seal = password
+        self._save()
 
     def _save(self) -> None:
         bootstrap.save(self._datastore.client, self._seal, self._own.folder)
