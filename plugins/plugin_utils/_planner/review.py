@@ -84,9 +84,7 @@ def _check_shape(situation: Situation, problems: Problems) -> None:
         problems.error("k3s_datastore is sqlite, but the cluster runs on etcd, and there is no way back.")
     voters = sum(host.node.runs_etcd for host in situation.declared) if situation.datastore == "etcd" else 0
     if voters and voters % 2 == 0:
-        problems.warn(
-            f"{voters} etcd members survive no more failures than {voters - 1} do. Declare {voters - 1} or {voters + 1}."
-        )
+        problems.warn(f"{voters} etcd members survive no more failures than {voters - 1}: declare an odd number.")
     known = {host.node.name for host in situation.hosts.values()}
     for node in situation.view.nodes.values() if situation.view else ():
         if node.name not in known and node.ready:

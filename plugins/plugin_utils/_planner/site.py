@@ -144,7 +144,7 @@ def _postpone_unsafe(plan: Plan, orders: dict[str, Order]) -> dict[str, Order]:
     for host in _servers(situation.workable) if missing and situation.datastore == "etcd" else ():
         if host.name in orders and host.node.runs_etcd and not host.is_member:
             postponed[host.name] = f"etcd takes no new member while {some(missing)} is away"
-    stuck = [h for h in situation.servers if not h.is_surplus and (h.name not in orders or h.name in postponed)]
+    stuck = [h for h in situation.servers if h.name not in orders or h.name in postponed]
     versions = [(node.version if (node := situation.node_of(host)) else None, host) for host in stuck]
     for host in _agents(situation.workable):
         order = orders.get(host.name)

@@ -38,7 +38,7 @@ def choose_founder(situation: Situation) -> Host:
 def cold_start(plan: Plan, problems: Problems) -> None:
     """Members wait for quorum, so they start together. Other changes wait for the next round, when the API answers."""
     situation = plan.situation
-    members = situation.members
+    members = [host for host in situation.members if not _has_left(situation, host)]
     stopped = [host for host in members if not host.facts.is_running]
     # An etcd-only founder has no API of its own: its cluster answers once the first API server has joined.
     if not any(host.node.runs_api for host in members) and not situation.silent_servers:
@@ -61,6 +61,12 @@ def cold_start(plan: Plan, problems: Problems) -> None:
     plan.stage(orders)
     plan.apply("Start", orders, if_it_fails=f"{_RECOVER}.")
     plan.again = True
+
+
+def _has_left(situation: Situation, host: Host) -> bool:
+    """A killed run took it out of etcd, and did not get to its machine."""
+    lists = [other.facts.etcd_members for other in situation.members if other.facts.etcd_members]
+    return host.is_surplus and not host.facts.is_enabled and any(host.node.name not in names for names in lists)
 
 
 def _has_quorum_on_disk(situation: Situation) -> bool:

@@ -114,7 +114,8 @@ class History:
         self.inventory = replace(self.inventory, is_bad=False)
         self.mend()
         world.settle()
-        if not world.can_recover:
+        # Lost data comes back with the restore playbook, or not at all.
+        if not world.can_recover or any(m.disk.cluster not in (None, world.cluster) for m in world.machines.values()):
             return
         assert self._play(confirm=True).error is None
         declared = self.inventory.declared
