@@ -63,6 +63,9 @@ class Cluster:
         result = run(*self.command(verb, *arguments, **variables))
         play = Play(result.returncode, result.stdout + result.stderr)
         self._hosts = {}
+        if log := os.environ.get("SLIPWAY_PLAY_LOG"):
+            with open(log, "a") as file:
+                print(time.strftime("%T"), *result.args, "\n", play.output, file=file)
         assert (play.status == 0) == passes, play.output[-8000:]
         return play
 
@@ -82,7 +85,7 @@ class Cluster:
     def ssh(self, host, script, passes=True):
         """Run a script as root. `passes=None` accepts any outcome."""
         login = self.hosts[host]
-        options = [*shlex.split(login.get("ansible_ssh_common_args", "")), "-o", "BatchMode=yes"]
+        options = [*shlex.split(login.get("ansible_ssh_common_args", "")), "-oBatchMode=yes", "-oConnectTimeout=10"]
         target = f"{login['ansible_user']}@{login['ansible_host']}"
         result = run("ssh", *options, "-i", login["ansible_ssh_private_key_file"], target, "sudo sh -es", stdin=script)
         assert passes is None or (result.returncode == 0) == passes, result.stdout + result.stderr

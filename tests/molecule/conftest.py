@@ -1,0 +1,20 @@
+"""When a scenario's check fails, show what k3s said on each node: the machines are gone by the time one reads it."""
+
+import contextlib
+import subprocess
+
+import pytest
+
+JOURNAL = "journalctl --unit=k3s --unit=k3s-vip --lines=25 --output=short --no-hostname | cut -c1-240"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    cluster = getattr(item, "funcargs", {}).get("cluster")
+    if report.failed and hasattr(cluster, "ssh"):
+        with contextlib.suppress(AssertionError, KeyError, subprocess.TimeoutExpired):
+            for host, login in cluster.hosts.items():
+                if "ansible_host" in login:
+                    report.sections.append((f"journal of {host}", cluster.ssh(host, JOURNAL, passes=None)))
+    return report

@@ -1,0 +1,155 @@
+"""One cluster's life, in order, with a client writing through the virtual IP all along."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.molecule.harness import ENVIRONMENT, PROJECT, Cluster, eventually, run
+from tests.molecule.lifecycle.witnesses import Client, Sentry, Writer
+
+HERE = Path(__file__).parent
+OLDER, NEWER = os.environ["SLIPWAY_LAB_UPGRADE"].split()
+SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
+AGENTS = ["lab-agent-1", "lab-agent-2"]
+SURVIVORS = [*AGENTS, "lab-server-1", "lab-server-3", "lab-server-4"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    return Cluster(HERE / "inventory")
+
+
+@pytest.fixture(scope="module")
+def writer(cluster, tmp_path_factory):
+    writer = Writer(Client(cluster.inventory / ".artifacts/kubeconfig", tmp_path_factory.mktemp("client")))
+    assert writer.client.endpoint.hostname == "192.168.77.254"
+    writer.start()
+    yield writer
+    writer.stop()
+
+
+@contextmanager
+def without_outage(cluster, writer):
+    sentry = Sentry(writer.client, [login["ip"] for name, login in cluster.hosts.items() if "server" in name])
+    writer.faults.clear()
+    written = len(writer.acknowledged)
+    sentry.start()
+    try:
+        yield sentry
+    finally:
+        sentry.stop()
+    assert (writer.faults, sentry.faults) == ([], [])
+    assert len(writer.acknowledged) > written
+
+
+def restarted(cluster, before):
+    return sorted(host for host, start in cluster.k3s_starts().items() if start != before.get(host))
+
+
+def etcd_members(cluster, server):
+    """As etcd itself lists them."""
+    tls = "/var/lib/rancher/k3s/server/tls/etcd"
+    keys = f"--cacert {tls}/server-ca.crt --cert {tls}/client.crt --key {tls}/client.key"
+    listing = cluster.ssh(server, f"curl -s {keys} -d '{{}}' https://127.0.0.1:2379/v3/cluster/member/list")
+    return sorted(part.split('"')[0].rpartition("-")[0] for part in listing.split('"name":"')[1:])
+
+
+def test_a_config_change_holds_the_lock_and_is_finished_after_a_kill(cluster, writer):
+    cluster.kubectl("apply", "--filename", HERE / "workload.yml")
+    cluster.variables["kubelet_max_pods"] = 77
+    before = cluster.k3s_starts()
+    with without_outage(cluster, writer) as sentry:
+        command = cluster.command("site")
+        first = subprocess.Popen(command, cwd=PROJECT, env=ENVIRONMENT, stdin=subprocess.DEVNULL, process_group=0)
+        try:
+            eventually(lambda: sentry.seen_down)
+            first.send_signal(signal.SIGSTOP)
+            assert f"(process {first.pid} of" in cluster.play("site", passes=False).text
+        finally:
+            os.killpg(first.pid, signal.SIGKILL)
+            first.wait()
+        cluster.play("site")
+    assert len(sentry.seen_down) == 3
+    assert restarted(cluster, before) == [*AGENTS, *SERVERS]
+    assert {node["status"]["capacity"]["pods"] for node in cluster.nodes().values()} == {"77"}
+
+
+def test_a_bad_config_is_taken_back_and_goes_no_further(cluster, writer):
+    before = cluster.k3s_starts()
+    with without_outage(cluster, writer):
+        play = cluster.play("site", passes=False, kubelet_custom_flags=["--no-such-flag=1"])
+    assert "unknown flag: --no-such-flag" in play.text
+    assert "has its old files and binary again" in play.text
+    assert restarted(cluster, before) == ["lab-server-1"]
+    assert "no-such-flag" not in cluster.ssh("lab-server-1", "cat /etc/rancher/k3s/config.yaml")
+
+
+def test_an_upgrade_snapshots_and_drains_and_leaves_a_users_cordon(cluster, writer):
+    def pods():
+        return set(cluster.kubectl("get", "pods", "--field-selector=status.phase=Running", "-oname").split())
+
+    cluster.kubectl("cordon", "lab-agent-2")
+    before = pods()
+    cluster.variables["kube_version"] = NEWER
+    with without_outage(cluster, writer):
+        play = cluster.play("site")
+    order = ["Take the snapshot", *(f"Upgrade {server}" for server in SERVERS), "Upgrade lab-agent-1"]
+    assert sorted(order, key=play.text.index) == order
+    nodes = cluster.nodes()
+    assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in nodes.values()} == {NEWER}
+    assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == ["lab-agent-2"]
+    assert len(before) == 2
+    assert not before & pods()
+    assert "before-v" in cluster.ssh("lab-server-1", "ls /var/lib/rancher/k3s/server/db/snapshots")
+    assert "cannot be downgraded" in cluster.play("site", passes=False, kube_version=OLDER).text
+
+
+def test_growing_restarts_no_other_node(cluster, writer):
+    before = cluster.k3s_starts()
+    with without_outage(cluster, writer):
+        cluster.variables |= {"lab_servers": 4, "lab_agents": 3}
+        play = cluster.play("site")
+    assert "4 etcd members survive no more failures than 3" in play.text
+    assert restarted(cluster, before) == ["lab-agent-3", "lab-server-4"]
+    assert etcd_members(cluster, "lab-server-1") == [*SERVERS, "lab-server-4"]
+
+
+def test_shrinking_removes_a_live_server_and_a_dead_agent(cluster, writer):
+    cluster.ssh("lab-agent-3", "systemctl poweroff --force", passes=None)
+    with without_outage(cluster, writer):
+        cluster.variables |= {"lab_servers": 3, "lab_without": [2], "lab_agents": 2}
+        assert "-e confirm=lab" in cluster.play("site", passes=False).text
+        cluster.play("site", confirm="lab")
+    assert sorted(cluster.hosts) == sorted(cluster.nodes()) == SURVIVORS
+    assert etcd_members(cluster, "lab-server-1") == SURVIVORS[2:]
+
+
+def test_a_wiped_first_server_rejoins(cluster, writer):
+    wipe = "state=absent binary=/usr/local/bin/k3s data_dir=/var/lib/rancher/k3s"
+    wiped = run("ansible", "-i", cluster.inventory, "lab-server-1", "-b", "-m", "slipway.k3s.node_reset", "-a", wipe)
+    assert wiped.returncode == 0, wiped.stdout
+    before = cluster.k3s_starts()
+    cluster.play("site")
+    assert restarted(cluster, before) == ["lab-server-1"]
+    assert etcd_members(cluster, "lab-server-1") == SURVIVORS[2:]
+
+
+def test_a_stopped_cluster_starts_again(cluster, writer):
+    for host in SURVIVORS:
+        cluster.ssh(host, "systemctl stop k3s")
+    play = cluster.play("site")
+    assert "Start lab-server-1, lab-server-3, lab-server-4" in play.text
+    assert cluster.ready_nodes() == SURVIVORS
+    assert cluster.play("site").changed == 0
+
+
+def test_no_acknowledged_write_was_lost_and_the_ca_is_the_first_one(cluster, writer):
+    writer.stop()
+    assert writer.client.ask("GET", "/version") == 200
+    assert len(writer.acknowledged) > 100
+    assert writer.acknowledged <= set(cluster.kubectl("get", "configmaps", "-oname").split())
+    print(f"{len(writer.acknowledged)} of {writer.attempts} writes acknowledged, {writer.retries} retried")
