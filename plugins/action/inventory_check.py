@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+from ansible.inventory.manager import IGNORED
 
 from ..plugin_utils._inventory.hosts import EVERY_NODE
 from ..plugin_utils._problems import Refused
@@ -12,14 +15,19 @@ from ..plugin_utils._runtime.bastion import through_bastion
 from ..plugin_utils._runtime.variables import inventory_hosts
 from ..plugin_utils._settings.resolve import bastion_of, roles_of
 
+SOURCE_SUFFIXES = (".yml", ".yaml", ".ini", ".json", ".toml")
+
 
 class ActionModule(Action):
     def perform(self, arguments: dict[str, Any]) -> Result:
         self._check_sources()
-        if "cluster_file" in self.task_vars and set(self.task_vars["groups"]["all"]) <= set(
-            self.task_vars["groups"][EVERY_NODE]
-        ):
-            return {"missing_groups": {}} if self.task_vars["groups"]["all"] else self._refuse_empty()
+        groups = self.task_vars["groups"]
+        if "cluster_file" in self.task_vars and set(groups["all"]) <= set(groups[EVERY_NODE]):
+            # A server whose machine failed is in no role group, and the run makes it again.
+            failed_roles = [self.task_vars["hostvars"][name]["node_role"] for name in groups["failed_nodes"]]
+            if not groups["kube_control_plane"] and "server" not in failed_roles:
+                self._refuse_empty()
+            return {"missing_groups": {}}
         hosts = inventory_hosts(self)
         roles = roles_of(hosts)
         if not any("kube_control_plane" in groups for groups in roles.values()):
@@ -35,20 +43,22 @@ class ActionModule(Action):
         """Ansible only warns about a source that failed, and a play with no hosts passes."""
         if error := self.task_vars.get("cluster_inventory_error"):
             raise Refused(f"The inventory did not load. {error}")
+        loaded = self._task.get_variable_manager()._inventory._inventory.processed_sources
         for source in map(Path, self.task_vars["ansible_inventory_sources"]):
             if "," not in str(source) and not source.exists():
                 raise Refused(f"The inventory {source} does not exist: name one with -i.")
-            for file in [source] if source.is_file() else source.glob("*"):
-                if file.name in ("cluster.yml", "cluster.yaml") and not self._was_loaded(file):
-                    raise Refused(f"{file} did not load: see the warnings above.")
+            for file in [source] if source.is_file() else filter(_looks_like_a_source, sorted(source.glob("*"))):
+                if str(file) not in loaded:
+                    raise Refused(f"{file} did not load: see the warnings above. If it is no inventory, move it.")
 
-    def _was_loaded(self, file: Path) -> bool:
-        """By our plugin, or else as a static inventory that happens to have this name."""
-        hosts = self._task.get_variable_manager()._inventory.hosts.values()
-        return "cluster_file" in self.task_vars or any(host.vars.get("inventory_file") == str(file) for host in hosts)
-
-    def _refuse_empty(self) -> Result:
+    def _refuse_empty(self) -> NoReturn:
         raise Refused(
             "The inventory has no server. Put a host in the group kube_control_plane, or declare a pool with "
             "role: server in cluster.yml."
         )
+
+
+def _looks_like_a_source(file: Path) -> bool:
+    """Ansible tries every file in an inventory's folder, keys and notes included."""
+    is_named_so = file.suffix in SOURCE_SUFFIXES or file.name in ("hosts", "inventory")
+    return is_named_so and file.is_file() and not IGNORED.search(os.fsencode(file.name))

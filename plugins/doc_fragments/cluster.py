@@ -126,4 +126,18 @@ options:
       routes:
         description: Each node's pod ranges, for V(routed). When omitted, routes stay as they are.
         type: dict
+      cloud_controller:
+        description: The cloud's own controller manager runs in the cluster.
+        type: bool
+        default: false
+      cloud_credential:
+        description:
+          - Set when that controller was given no login. C(secret) is for a login of the cluster's own, and C(id) names
+            the one that it already holds.
+          - Azure makes none, and needs an C(identity) on each pool of servers instead.
+        type: dict
+      balancer_addresses:
+        description: The ranges that nodes announce for Services, as MetalLB does. Not on Azure.
+        type: list
+        elements: str
 """

@@ -44,6 +44,7 @@ keyed_groups:
   - {key: machine_zone, prefix: zone}
 """
 
+import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -57,8 +58,10 @@ from ..plugin_utils._inventory.login import Logins
 from ..plugin_utils._problems import Refused
 from ..plugin_utils._provision.engine import open_provider
 from ..plugin_utils._provision.provider import Census, Provider
-from ..plugin_utils._runtime.definition import load_definition
+from ..plugin_utils._runtime.definition import Definition, load_definition
 from ..plugin_utils._runtime.values import plain
+
+CACHE_FORMAT = 1
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
@@ -84,7 +87,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         definition = load_definition(loader, path)
         provider = open_provider(definition.provider, definition.values)
         spec = provider.spec
-        census, is_cached = self._census(provider, path, may_use_cache)
+        census, is_cached = self._census(provider, definition, path, may_use_cache)
         key = definition.private_key(spec.login.private_key_file)
         jump_hosts = [m for m in census.machines if (m.role, m.state) == ("server", "running") and m.public_address]
         logins = Logins(
@@ -110,10 +113,14 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         for record in host_records(spec, census, logins):
             self._add(record, shared)
 
-    def _census(self, provider: Provider, path: str, may_use_cache: bool) -> tuple[Census, bool]:
+    def _census(
+        self, provider: Provider, definition: Definition, path: str, may_use_cache: bool
+    ) -> tuple[Census, bool]:
         if not self.get_option("cache"):
             return provider.census(), False
-        key = f"{self.get_cache_key(path)}_{provider.name}_{provider.spec.name}"
+        # An edit may name another project, region or group, whose machines are others.
+        described = hashlib.sha256(repr((definition.provider, definition.values)).encode()).hexdigest()[:12]
+        key = f"{self.get_cache_key(path)}_v{CACHE_FORMAT}_{described}"
         if may_use_cache and (cached := self.cache.get(key)):
             return Census.from_json(plain(cached)), True
         census = provider.census()

@@ -72,6 +72,14 @@ class Api:
 
 
 @dataclass(frozen=True)
+class CloudCredential:
+    """The cluster's own login to the cloud. Without an id, the cluster holds none yet."""
+
+    id: str | None
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Kubernetes:
     """What the machines' network has to allow. `site.yml` derives it from the settings."""
 
@@ -83,6 +91,9 @@ class Kubernetes:
     udp_ports: tuple[tuple[int, int], ...] = ((8472, 8472),)  # between all nodes
     tcp_ports: tuple[tuple[int, int], ...] = ()
     routes: Mapping[str, tuple[Network, ...]] | None = None  # node to pod ranges; None leaves routes as they are
+    cloud_controller: bool = False  # the cloud's own controller runs in the cluster
+    cloud_credential: CloudCredential | None = None  # set when the user gave that controller no login
+    balancer_addresses: tuple[Network, ...] = ()  # that nodes announce for Services (MetalLB)
 
 
 @dataclass(frozen=True)
@@ -174,6 +185,8 @@ def _read_kubernetes(section: Section) -> Kubernetes:
     default = Kubernetes()
     routes = section.section("routes")
     nodes = section.get("routes", parse.mapping)
+    credential = section.section("cloud_credential")
+    held, secret = credential.get("id", parse.text), credential.get("secret", parse.text, secret=True)
     return Kubernetes(
         api_port=section.get("api_port", parse.port, default.api_port),
         pod_subnets=section.get("pod_subnets", _networks, default.pod_subnets),
@@ -183,6 +196,9 @@ def _read_kubernetes(section: Section) -> Kubernetes:
         udp_ports=section.get("udp_ports", parse.items(parse.port_range), default.udp_ports),
         tcp_ports=section.get("tcp_ports", parse.items(parse.port_range), default.tcp_ports),
         routes=None if nodes is None else {node: routes.get(node, _networks, ()) for node in nodes},
+        cloud_controller=section.get("cloud_controller", parse.boolean, False),
+        cloud_credential=CloudCredential(held, secret) if secret else None,
+        balancer_addresses=section.get("balancer_addresses", _networks, ()),
     )
 
 
