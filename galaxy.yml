@@ -1,7 +1,7 @@
 ---
 namespace: slipway
 name: k3s
-version: 0.1.0
+version: 1.0.0
 description: Build and run highly available k3s clusters on OpenStack, Azure, one Linux box or existing hosts
 readme: README.md
 authors:
@@ -11,12 +11,30 @@ license:
 repository: https://example.org/slipway/k3s
 tags: [cloud, infrastructure, linux, kubernetes, k3s, openstack, azure]
 build_ignore:
+  # Caches, and .artifacts with a cluster's keys
   - .*
-  - "*/.artifacts"
+  - "*/.*"
   - "*.tar.gz"
+  - "*.log"
+  # Logins that tend to lie beside an inventory
+  - "*clouds.yaml"
+  - "*secure.yaml"
+  - "*openrc*"
+  - "*kubeconfig"
+  - "*.key"
+  - "*.pem"
+  - "*vault.yml"
+  # The lab and the tools of a clone. Of tests/, only ansible-test's config.yml stays.
   - "*/stand-in.yml"
   - Makefile
   - ansible.cfg
   - pyproject.toml
   - requirements-dev.txt
-  - tests
+  - tests/*.py
+  - tests/bench
+  - tests/cloud
+  - tests/contract
+  - tests/lab
+  - tests/molecule
+  - tests/package
+  - tests/unit

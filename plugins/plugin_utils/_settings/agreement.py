@@ -37,29 +37,35 @@ def agree(hosts: Sequence[Claims], api_servers: Sequence[Claims], problems: Prob
         for key in filter(is_cluster_wide, claims):
             for entry, claim in claims.claims(key).items():
                 found.setdefault((key, entry), {})[claims.host] = claim
+    reported: set[str] = set()
     for (key, entry), given in found.items():
         strongest = {host: claim for host, claim in given.items() if not claim.weak} or given
         chosen = next(iter(strongest.values()))
         cluster.add(key, chosen, entry)
         is_usual = chosen.value is False or chosen.value == _USUAL.get(key)
         lacking = server_names - set(given) if key in _ON_EVERY_SERVER and not is_usual else set()
-        _compare(strongest, entry, sorted(lacking), problems)
+        # One variable can make several claims, and the first is the one that the user wrote.
+        if chosen.source not in reported and (difference := _difference(key, entry, strongest, sorted(lacking))):
+            reported.add(chosen.source)
+            problems.error(f"{difference}. It holds for the whole cluster: set it once, in group_vars/all.")
     for key in cluster:
         for claims in hosts:
             claims.replace(key, cluster.claims(key))
     return cluster
 
 
-def _compare(given: dict[str, Claim], entry: Hashable, lacking: list[str], problems: Problems) -> None:
+def _difference(key: str, entry: Hashable, given: dict[str, Claim], lacking: list[str]) -> str | None:
     first = next(iter(given.values()))
     other = next((claim for claim in given.values() if claim.value != first.value), None)
     if other is None and not lacking:
-        return
+        return None
 
     def side(claim: Claim) -> str:
         hosts = some(host for host, own in given.items() if own.value == claim.value)
+        if key == "disable":
+            return f"{claim.source} turns {entry} {'off' if claim.value else 'on'} on {hosts}"
         value = "has one value" if first.secret or (other and other.secret) else f"is {spelled(claim.value)}"
         return f"{claim.source}{f' ({entry})' if isinstance(entry, str) else ''} {value} on {hosts}"
 
     rest = side(other).replace("has one value", "has another") if other else f"is unset on {some(lacking)}"
-    problems.error(f"{side(first)}, but {rest}. It holds for the whole cluster: set it once, in group_vars/all.")
+    return f"{side(first)}, but {rest}"

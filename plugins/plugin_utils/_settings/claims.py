@@ -43,9 +43,9 @@ class Claims:
             entries[entry] = claim
         elif earlier.value != claim.value and not claim.weak:
             about = f" about {entry}" if isinstance(entry, str) else ""
-            both = (
-                f"{earlier.source} and {claim.source}" if earlier.secret or claim.secret else f"{earlier} and {claim}"
-            )
+            # A claim to disable a component is true where its variable may be false.
+            names_only = earlier.secret or claim.secret or key == "disable"
+            both = f"{earlier.source} and {claim.source}" if names_only else f"{earlier} and {claim}"
             self.problems.error(f"{both} disagree{about}: keep one, or make them equal.", self.host)
 
     def claims(self, key: str) -> dict[Hashable, Claim]:

@@ -103,9 +103,16 @@ def words(value: Any) -> list[str]:
     """A command line, split as a shell would."""
     texts = listed(parse.text, "")(value)
     try:
-        return [_printable(word) for text in texts for word in shlex.split(re.sub(r"\\\r?\n", " ", text))]
+        return [_printable(word) for text in texts for word in _shell_words(text)]
     except ValueError as error:
         raise ValueError(f"it cannot be read as a command line ({str(error).lower()})") from None
+
+
+def _shell_words(text: str) -> list[str]:
+    lexer = shlex.shlex(re.sub(r"\\\r?\n", " ", text), posix=True)
+    lexer.whitespace += "\N{NO-BREAK SPACE}"  # as copied from a web page
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return list(lexer)
 
 
 def arguments(value: Any) -> dict[str, tuple[str, ...]]:

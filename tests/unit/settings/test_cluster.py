@@ -232,3 +232,15 @@ def test_every_secret_is_known():
     expected = {"one:1", "two", "th ree", "th%20ree", "fo%40ur", "fo@ur", "five", "six", "seven!", "eight"}
     assert expected <= export.secret_values(settings)
     assert not any(secret in repr(settings) for secret in expected)
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"metrics_server_enabled": False}, "metrics_server_enabled turns metrics-server off on s1, but is unset"),
+        ({"kube_network_plugin": "calico"}, "kube_network_plugin is calico on s1, but is unset on s2"),
+    ],
+)
+def test_a_difference_between_servers_is_told_once_in_the_users_terms(variables, message):
+    (error,) = resolved(host("s1", SERVER, **variables), host("s2", SERVER)).problems.errors
+    assert message in error

@@ -63,6 +63,7 @@ SAME = [
         "--disable=traefik --disable=servicelb --debug",
         ["--disable traefik \\\n --disable 'servicelb' --debug=true", ["--debug", "--disable traefik,servicelb"]],
     ),
+    ("extra_server_args", "--disable=traefik --debug", ["--disable\xa0traefik\xa0--debug"]),
     ("k3s_write_kubeconfig_mode", "0640", ["640", 640]),
     ("k3s_api_endpoint", "api.example:8443", ["https://API.example:8443/"]),
     ("drain_timeout", 90, ["90s", "1m30s", "90"]),

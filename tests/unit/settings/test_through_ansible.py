@@ -29,10 +29,10 @@ kube_pods_subnet: !vault |
 """
 
 
-def playbook(*arguments):
+def playbook(*arguments, passes=True):
     command = [sys.executable, "-m", "ansible.cli.playbook", *arguments]
     run = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
+    assert (run.returncode == 0) == passes, run.stdout + run.stderr
     return run
 
 
@@ -77,3 +77,11 @@ def test_a_group_that_the_inventory_lacks_reaches_hosts_outside_the_limit_and_th
     (tmp_path / "own.yml").write_text(yaml.safe_dump(plays))
     run = playbook(tmp_path / "own.yml", "-i", tmp_path / "hosts.ini", "--limit", "node2")
     assert "-o ServerAliveInterval=7 -o 'ProxyCommand=ssh -W" in " ".join(run.stdout.split())
+
+
+def test_an_inventory_that_loaded_only_in_part_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "false")  # as without our ansible.cfg
+    (tmp_path / "servers").write_text("[kube_control_plane]\nnode1\n")
+    (tmp_path / "agents").write_text("[kube_node]\nnode2\nnode3 oops\nnode4\n")
+    run = playbook("playbooks/render.yml", "-i", tmp_path, passes=False)
+    assert "agents did not load" in run.stdout

@@ -1,0 +1,3 @@
+---
+- name: Install the package, and use it
+  ansible.builtin.import_playbook: ../checks.yml

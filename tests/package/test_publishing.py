@@ -1,0 +1,100 @@
+"""What Galaxy, the documentation tools, ansible-builder and GitHub make of the package."""
+
+import importlib
+import json
+import re
+import shutil
+import sys
+
+import pytest
+import yaml
+
+from tests.package import tools
+from tests.package.collection import User
+from tests.package.tools import PROJECT
+
+# These make ansible-test download a script from outside the package index. The GitHub workflow runs them.
+ONLINE_SANITY = "ansible-doc changelog import pep8 pylint runtime-metadata validate-modules yamllint"
+
+
+@pytest.fixture(scope="module")
+def publishing():
+    return tools.publishing_tools()
+
+
+def names(pattern):
+    return sorted(f"slipway.k3s.{path.stem}" for path in PROJECT.glob(pattern) if not path.name.startswith("_"))
+
+
+def documentation(user, kind, plugins):
+    output = user.run("ansible-doc", "--json", "--type", kind, *plugins)
+    assert "WARNING" not in output.partition("{")[0]
+    found = json.loads(output[output.index("{") :])
+    assert sorted(found) == plugins
+    return found
+
+
+def test_galaxy_importer_reports_nothing(publishing, tarball, tmp_path):
+    output = User(tmp_path).run("python", "-m", "galaxy_importer.main", tarball, tools=publishing)
+    # It exits 0 whatever it finds.
+    assert re.findall(r"^(?:WARNING|ERROR).*", output, re.MULTILINE) == []
+    assert "ansible-lint run complete" in output
+    assert "Importer processing completed successfully" in output
+
+
+def test_antsibull_docs_reports_nothing(publishing, user):
+    checks = ("--plugin-docs", "--validate-collection-refs=self", "--skip-rstcheck")
+    assert user.run("antsibull-docs", "lint-collection-docs", *checks, user.collection, tools=publishing) == ""
+
+
+def test_the_offline_sanity_tests_pass(user, tmp_path):
+    folder = shutil.copytree(user.collection, tmp_path / "ansible_collections/slipway/k3s")
+    skipped = [f"--skip-test={name}" for name in ONLINE_SANITY.split()]
+    python = "{}.{}".format(*sys.version_info)
+    output = user.run("ansible-test", "sanity", "--local", "--python", python, *skipped, cwd=folder)
+    assert output.count("Running sanity test") >= 16
+
+
+def test_every_action_has_a_module_that_documents_it():
+    assert set(names("plugins/action/*.py")) <= set(names("plugins/modules/*.py"))
+
+
+@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("inventory", "inventory")])
+def test_ansible_doc_shows_options_examples_and_return_values(user, kind, folder):
+    faults = []
+    for name, shown in documentation(user, kind, names(f"plugins/{folder}/*.py")).items():
+        options = shown["doc"].get("options") or {}
+        examples = list(yaml.safe_load_all(shown["examples"] or ""))
+        faults += [f"{name}: {key} has no description" for key in options if not options[key].get("description")]
+        faults += [f"{name}: no example uses it"] * (name not in str(examples))
+        faults += [f"{name}: no return values"] * (kind == "module" and not shown["return"])
+    assert faults == []
+
+
+def test_the_documented_options_are_the_ones_that_each_action_takes(user):
+    for name, shown in documentation(user, "module", names("plugins/action/*.py")).items():
+        path = f"ansible_collections.slipway.k3s.plugins.action.{name.rpartition('.')[2]}"
+        taken = getattr(importlib.import_module(path).ActionModule, "arguments", None)
+        assert taken is None or set(shown["doc"].get("options") or {}) == set(taken), name
+
+
+def test_ansible_doc_shows_every_role_with_an_example(user):
+    for name, shown in documentation(user, "role", names("roles/*")).items():
+        assert shown["entry_points"]["main"]["description"], name
+        assert name in shown["entry_points"]["main"].get("examples", ""), name
+
+
+def test_an_execution_environment_gets_ssh_and_the_clouds_libraries(publishing, user, tmp_path):
+    python, system = tmp_path / "python.txt", tmp_path / "system.txt"
+    outputs = ("--write-pip", python, "--write-bindep", system)
+    user.run("ansible-builder", "introspect", *outputs, user.home / ".ansible/collections", tools=publishing)
+    wanted = set(re.findall(r"^[\w-]+", python.read_text(), re.MULTILINE))
+    pinned = set(re.findall(r"^[\w-]+", (PROJECT / "requirements.txt").read_text(), re.MULTILINE))
+    assert wanted >= pinned - {"ansible-core", "netaddr"}
+    assert "openssh-clients" in system.read_text()
+
+
+def test_actionlint_reports_nothing():
+    workflows = list(PROJECT.glob(".github/workflows/*.yml"))
+    assert workflows
+    assert tools.run(tools.actionlint(), *workflows) == ""
