@@ -90,7 +90,7 @@ def test_an_execution_environment_gets_ssh_and_the_clouds_libraries(publishing, 
     user.run("ansible-builder", "introspect", *outputs, user.home / ".ansible/collections", tools=publishing)
     wanted = set(re.findall(r"^[\w-]+", python.read_text(), re.MULTILINE))
     pinned = set(re.findall(r"^[\w-]+", (PROJECT / "requirements.txt").read_text(), re.MULTILINE))
-    assert wanted >= pinned - {"ansible-core", "netaddr"}
+    assert wanted >= pinned - {"ansible-core"}
     assert "openssh-clients" in system.read_text()
 
 
