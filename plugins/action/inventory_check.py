@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,7 +13,7 @@ from ..plugin_utils._inventory.hosts import EVERY_NODE
 from ..plugin_utils._problems import Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.bastion import through_bastion
-from ..plugin_utils._runtime.variables import inventory_hosts
+from ..plugin_utils._runtime.variables import inventory_hosts, optional
 from ..plugin_utils._settings.resolve import bastion_of, roles_of
 
 SOURCE_SUFFIXES = (".yml", ".yaml", ".ini", ".json", ".toml")
@@ -30,6 +31,8 @@ class ActionModule(Action):
             return {"missing_groups": {}}
         hosts = inventory_hosts(self)
         roles = roles_of(hosts)
+        # Ansible keeps the hosts that it read from a file before a fault in it, whatever the file's name.
+        self._require_loaded(optional(host, "inventory_file") for host in hosts if host.name in roles)
         if not any("kube_control_plane" in groups for groups in roles.values()):
             self._refuse_empty()
         missing = {h.name: sorted({EVERY_NODE, *roles[h.name]} - set(h.groups)) for h in hosts if h.name in roles}
@@ -43,13 +46,15 @@ class ActionModule(Action):
         """Ansible only warns about a source that failed, and a play with no hosts passes."""
         if error := self.task_vars.get("cluster_inventory_error"):
             raise Refused(f"The inventory did not load. {error}")
-        loaded = self._task.get_variable_manager()._inventory._inventory.processed_sources
         for source in map(Path, self.task_vars["ansible_inventory_sources"]):
             if "," not in str(source) and not source.exists():
                 raise Refused(f"The inventory {source} does not exist: name one with -i.")
-            for file in [source] if source.is_file() else filter(_looks_like_a_source, sorted(source.glob("*"))):
-                if str(file) not in loaded:
-                    raise Refused(f"{file} did not load: see the warnings above. If it is no inventory, move it.")
+            self._require_loaded([source] if source.is_file() else filter(_looks_like_a_source, source.glob("*")))
+
+    def _require_loaded(self, files: Iterable[Path | str | None]) -> None:
+        loaded = self._task.get_variable_manager()._inventory._inventory.processed_sources
+        if failed := {str(file) for file in files if file} - set(loaded):
+            raise Refused(f"{min(failed)} did not load: see the warnings above. If it is no inventory, move it.")
 
     def _refuse_empty(self) -> NoReturn:
         raise Refused(
