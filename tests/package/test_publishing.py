@@ -71,11 +71,38 @@ def test_ansible_doc_shows_options_examples_and_return_values(user, kind, folder
     assert faults == []
 
 
-def test_the_documented_options_are_the_ones_that_each_action_takes(user):
-    for name, shown in documentation(user, "module", names("plugins/action/*.py")).items():
-        path = f"ansible_collections.slipway.k3s.plugins.action.{name.rpartition('.')[2]}"
-        taken = getattr(importlib.import_module(path).ActionModule, "arguments", None)
-        assert taken is None or set(shown["doc"].get("options") or {}) == set(taken), name
+def essentials(options):
+    usual = {"type": "str", "elements": None, "default": None, "choices": [], "required": False}
+    return {
+        name: {key: option.get(key, usual[key]) for key in usual}
+        | {"choices": sorted(option.get("choices", ()))}
+        | essentials(option.get("options") or option.get("suboptions") or {})
+        for name, option in options.items()
+    }
+
+
+def argument_spec(name):
+    """None for the providers, which read their input as cluster.yml is read."""
+    plugins, short = "ansible_collections.slipway.k3s.plugins", name.rpartition(".")[2]
+    if name in names("plugins/action/*.py"):
+        return importlib.import_module(f"{plugins}.action.{short}").ActionModule.arguments
+    return importlib.import_module(f"{plugins}.modules.{short}").OPTIONS
+
+
+def test_the_documented_options_are_the_ones_that_each_module_takes(user):
+    documented, taken = {}, {}
+    for name, shown in documentation(user, "module", names("plugins/modules/*.py")).items():
+        if (spec := argument_spec(name)) is not None:
+            documented[name], taken[name] = essentials(shown["doc"].get("options") or {}), essentials(spec)
+    assert documented == taken
+
+
+def test_every_plugin_loads_without_the_clouds_libraries(publishing, user):
+    root = user.home / ".ansible/collections"
+    modules = [".".join(path.relative_to(root).with_suffix("").parts) for path in root.glob("**/plugins/**/*.py")]
+    script = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
+    assert len(modules) > 100
+    assert user.run("python", "-B", "-c", script, *modules, tools=publishing, cwd=root) == ""
 
 
 def test_ansible_doc_shows_every_role_with_an_example(user):
