@@ -38,9 +38,11 @@ from ..module_utils._kube.api import Api
 from ..module_utils._kube.signing import sign
 from ..module_utils._node.entry import finish
 
+OPTIONS = {"requests": {"type": "dict", "required": True}}
+
 
 def main() -> None:
-    module = AnsibleModule(argument_spec={"requests": {"type": "dict", "required": True}})
+    module = AnsibleModule(argument_spec=OPTIONS)
     finish(module, lambda: {"changed": True, "certificates": sign(Api(), module.params["requests"])})
 
 

@@ -68,7 +68,7 @@ def test_ansible_doc_shows_options_examples_and_return_values(user, kind, folder
         faults += [f"{name}: {key} has no description" for key in options if not options[key].get("description")]
         faults += [f"{name}: no example uses it"] * (name not in str(examples))
         faults += [f"{name}: no return values"] * (kind == "module" and not shown["return"])
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def essentials(options):
@@ -90,11 +90,13 @@ def argument_spec(name):
 
 
 def test_the_documented_options_are_the_ones_that_each_module_takes(user):
-    documented, taken = {}, {}
+    faults = []
     for name, shown in documentation(user, "module", names("plugins/modules/*.py")).items():
         if (spec := argument_spec(name)) is not None:
-            documented[name], taken[name] = essentials(shown["doc"].get("options") or {}), essentials(spec)
-    assert documented == taken
+            documented, taken = essentials(shown["doc"].get("options") or {}), essentials(spec)
+            differing = [key for key in documented | taken if documented.get(key) != taken.get(key)]
+            faults += [f"{name} documents {key} as {documented.get(key)}, not {taken.get(key)}" for key in differing]
+    assert not faults, "\n".join(faults)
 
 
 def test_every_plugin_loads_without_the_clouds_libraries(publishing, user):
