@@ -10,6 +10,7 @@ openstack:
 
 network:
   cidr: 192.168.12.0/24
+  # dns_servers: [192.0.2.53]  # many clouds give a new subnet no resolver; the nodes need one to fetch k3s
 
 # Nothing else can reach the cluster. Write your own addresses here.
 access:

@@ -43,11 +43,14 @@ options:
       external_network:
         description: The network of the router's gateway and the floating IPs. Needed when the cloud has several.
         type: str
+      load_balancer_provider:
+        description: Octavia's provider for the API's load balancer, such as V(amphora) or V(ovn).
+        type: str
       key_pair:
         description: An existing Nova key pair, whose key new machines accept as well as O(ssh.public_keys).
         type: str
       config_drive:
-        description: Give new machines a config drive. By default they get one when the subnet has no DHCP.
+        description: Give new machines a config drive. By default they get one when the subnet has no DHCP or no router.
         type: bool
       timeout:
         description: Seconds to wait for any one resource.

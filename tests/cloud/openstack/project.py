@@ -73,8 +73,8 @@ class Cluster:
 
 
 class Project:
-    def __init__(self):
-        self.name = control.new_project()
+    def __init__(self, name=None):
+        self.name = name or control.new_project()
         self.cloud = openstack.connect(cloud=f"{self.name}-direct")
         self.network, self.compute = self.cloud.network, self.cloud.compute
         self.id = self.cloud.current_project_id

@@ -137,6 +137,18 @@ def test_drift_is_repaired_in_place(project, cluster):
     cluster.assert_settled()
 
 
+def test_a_reboot_is_hard_and_also_starts_a_server_that_is_off_or_in_error(project, cluster):
+    running, off, failed = (project.server(f"a-server-{n}") for n in (1, 2, 3))
+    project.compute.stop_server(off)
+    with openstack.connect(cloud="lab-admin") as admin:
+        admin.compute.reset_server_state(failed.id, "error")
+    eventually(lambda: project.server(off.name).status == "SHUTOFF")
+    machines = cluster.run(reboot=[running.name, off.name, failed.name]).census.machines
+    assert [(m.id, m.state) for m in machines[:3]] == [(server.id, "running") for server in (running, off, failed)]
+    assert len(control.writes()) == 3
+    assert next(project.compute.server_actions(running)).action == "reboot"
+
+
 def test_what_others_added_survives_and_ours_is_withdrawn(project, cluster):
     network = project.network
     theirs, brought = (network.create_security_group(name=name) for name in ("theirs", "brought"))

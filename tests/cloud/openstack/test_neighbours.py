@@ -83,6 +83,7 @@ def test_a_provider_network_has_no_router_and_no_floating_ips(project):
     [machine] = cluster.run().census.machines
     assert machine.address.startswith("198.51.100.") and machine.public_address is None
     assert json.loads(user_data(machine))["passwd"]["users"][0]["sshAuthorizedKeys"] == [KEY]
+    assert project.server("a-server-1").has_config_drive, "without a router there may be no metadata service"
     counts = project.counts()
     assert (counts["networks"], counts["routers"], counts["floating ips"]) == (0, 0, 0)
     cluster.assert_settled()

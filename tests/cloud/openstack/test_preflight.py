@@ -53,12 +53,16 @@ def test_all_faults_are_reported_at_once(project):
         assert expected in message
 
 
-@needs("cinder", "designate")
-def test_volumes_and_dns_are_checked_too(project):
+@needs("cinder", "designate", "octavia")
+def test_volumes_dns_and_the_balancer_are_checked_too(project):
     disks = {"boot_disk": {"size": 60_000, "type": "fist"}}
     dns = {"dns": {"zone": "nowhere.test", "ingress": "apps.nowhere.test"}}
-    message = refusal(project.cluster(pools={"server": disks}, openstack=dns))
-    for expected in ("Did you mean fast?", "Cinder's quota for gigabytes", "no such zone"):
+    message = refusal(
+        project.cluster(
+            pools={"server": disks}, openstack=dns | {"load_balancer_provider": "ovn"}, api={"kind": "load_balancer"}
+        )
+    )
+    for expected in ("Did you mean fast?", "Cinder's quota for gigabytes", "no such zone", "Octavia has amphora"):
         assert expected in message
 
 

@@ -15,6 +15,7 @@ from ..._provision.spec import ClusterSpec
 from . import api
 from .blueprint import Blueprint
 from .client import Client
+from .credential import Credential
 from .login import Session
 from .options import read_options
 from .preflight import Preflight
@@ -27,6 +28,7 @@ class OpenStack(Provider):
     parallel_steps = 64  # most of them only wait; the client limits the requests in flight
 
     _blueprint: Blueprint
+    _credential: Credential | None = None
 
     def __init__(self, spec: ClusterSpec, source: Section) -> None:
         super().__init__(spec, source)
@@ -45,12 +47,13 @@ class OpenStack(Provider):
             and survey.ours(api.SERVERS),
         }
         survey.load(*(each for each in needed if needed[each] and self.client.offers(each.service)))
-        return survey.census()
+        return survey.census(self._credential_id())
 
     def observe(self, problems: Problems) -> Sequence[Resource[Any]]:
         survey = Survey(self.client, self.spec, self.options)
         survey.load(*FOR_PLANNING)
         self._blueprint = blueprint = Blueprint(survey)
+        self._credential = blueprint.credential if self.spec.kubernetes.cloud_credential else None
         for obstacle in blueprint.obstacles.errors:
             problems.warn(obstacle)  # preflight makes it an error, if there is anything to change
         for rules in blueprint.rules:
@@ -65,7 +68,10 @@ class OpenStack(Provider):
         Preflight(self._blueprint, plan, problems).run()
 
     def census_as_observed(self) -> Census:
-        return self._blueprint.survey.census()
+        return self._blueprint.survey.census(self._credential_id())
+
+    def _credential_id(self) -> str | None:
+        return self._credential.id_in_force if self._credential else None
 
 
 PROVIDER = OpenStack

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 Record = dict[str, Any]
 
@@ -20,6 +21,7 @@ class Service:
 # Nova 2.67 (Stein) is the first to take a boot volume's type; Cinder 3.42 (Pike) the first to grow a volume in use.
 NOVA = Service("compute", "Nova", "v2.1", {"OpenStack-API-Version": "compute 2.67"})
 CINDER = Service("block-storage", "Cinder", "v3", {"OpenStack-API-Version": "volume 3.42"})
+KEYSTONE = Service("identity", "Keystone", "v3")
 NEUTRON = Service("network", "Neutron", "v2.0")
 GLANCE = Service("image", "Glance", "v2")
 OCTAVIA = Service("load-balancer", "Octavia", "v2")
@@ -57,10 +59,16 @@ VOLUME_ZONES = Collection(CINDER, "os-availability-zone", "availabilityZoneInfo"
 BALANCERS = Collection(OCTAVIA, "lbaas/loadbalancers", "loadbalancers", "loadbalancer")
 LISTENERS = Collection(OCTAVIA, "lbaas/listeners", "listeners", "listener")
 POOLS = Collection(OCTAVIA, "lbaas/pools", "pools", "pool")
+BALANCER_PROVIDERS = Collection(OCTAVIA, "lbaas/providers", "providers")
 MONITORS = Collection(OCTAVIA, "lbaas/healthmonitors", "healthmonitors", "healthmonitor")
 
 DNS_ZONES = Collection(DESIGNATE, "zones", "zones")
 RECORD_SETS = Collection(DESIGNATE, "recordsets", "recordsets")
+
+
+def credentials_of(user_id: str) -> Collection:
+    path = f"users/{quote(user_id, safe='')}/application_credentials"
+    return Collection(KEYSTONE, path, "application_credentials", "application_credential")
 
 
 def members_of(pool_id: str) -> Collection:

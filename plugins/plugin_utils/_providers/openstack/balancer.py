@@ -43,9 +43,15 @@ class Balancer(Owned):
     def address(self) -> str:
         return self.record["vip_address"] if self.stays else NEW
 
+    @property
+    def is_ovn(self) -> bool:
+        """OVN only forwards packets. They keep the client's address, so the servers' own rules filter them."""
+        return bool((self.record["provider"] if self.stays else self.options.balancer_provider) == "ovn")
+
     def initial(self) -> Record:
         address = self.options.api_address
-        return without_none({"vip_subnet_id": self.site.subnet_id, "vip_address": address and str(address)})
+        where = {"vip_subnet_id": self.site.subnet_id, "vip_address": address and str(address)}
+        return without_none({**where, "provider": self.options.balancer_provider})
 
     def mutable(self) -> Record:
         return super().mutable() | {"admin_state_up": True}
@@ -61,6 +67,9 @@ class Balancer(Owned):
             differences.append(Difference("status", status, "ACTIVE", fixed=status == "ERROR"))
         if address and str(address) != self.address:
             differences.append(Difference("address", self.address, address, fixed=True))
+        provider = self.options.balancer_provider
+        if provider and not self.record["provider"].startswith(provider):  # amphora may be shown as amphorav2
+            differences.append(Difference("provider", self.record["provider"], provider, fixed=True))
         return differences
 
     def create(self) -> None:
@@ -139,7 +148,8 @@ class Pool(Part):
         return {"loadbalancer_id": self.balancer.id, "protocol": "TCP"}
 
     def mutable(self) -> Record:
-        return super().mutable() | {"lb_algorithm": "ROUND_ROBIN", "admin_state_up": True}
+        algorithm = "SOURCE_IP_PORT" if self.balancer.is_ovn else "ROUND_ROBIN"
+        return super().mutable() | {"lb_algorithm": algorithm, "admin_state_up": True}
 
 
 class Monitor(Part):
@@ -194,9 +204,10 @@ class Listener(Part):
 
     def mutable(self) -> Record:
         allowed = (self.found or {}).get("allowed_cidrs") or []
-        return super().mutable() | {
-            "admin_state_up": True,
-            "default_pool_id": self.pool.id,
+        attributes = super().mutable() | {"admin_state_up": True, "default_pool_id": self.pool.id}
+        if self.balancer.is_ovn:
+            return attributes
+        return attributes | {
             "allowed_cidrs": allowed if sorted(allowed) == self.sources else self.sources,
             "timeout_client_data": IDLE_MILLISECONDS,
             "timeout_member_data": IDLE_MILLISECONDS,

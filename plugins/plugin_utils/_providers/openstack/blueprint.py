@@ -12,9 +12,11 @@ from ..._provision.resource import Resource
 from ..._provision.spec import Node
 from . import api
 from .balancer import Balancer, Listener, Member, Monitor, Pool, ServiceBalancer, serves_cluster
+from .credential import Credential
 from .dns import RecordSet
 from .marks import KEY
 from .ports import FloatingIp, Port
+from .reservation import Reservation
 from .routes import Routes
 from .security import Rules, SecurityGroup
 from .server_groups import ServerGroup
@@ -48,6 +50,8 @@ class Blueprint:
         self.api_kind = survey.api_kind()
         self.rules = [self._add(Rules(target, self.groups, self._rules())) for target in self.groups]
         self._brought_groups = self._find_brought_groups()
+        self.credential = self._add(Credential(survey, self.groups["nodes"]))
+        self.reservation = self._add(Reservation(self.site, [self.groups["nodes"]]))
         self.virtual_ip = self._add_virtual_ip()
         self._server_groups = self._add_server_groups()
         self._service_balancers = self._add_service_balancers()
@@ -62,7 +66,8 @@ class Blueprint:
 
     def _optional_services(self) -> list[str]:
         has_disks = any(self.options.pools[node.pool.name].machine.data_disks for node in self.spec.nodes.values())
-        return [name for name, used in (("volumes", has_disks), ("dns", self.options.dns.zone)) if used]
+        used = {"volumes": has_disks, "dns": self.options.dns.zone, "credential": self.spec.kubernetes.cloud_credential}
+        return [name for name in used if used[name]]
 
     def _load_optional_services(self) -> None:
         """A service that the cluster never used is not asked, so its absence or outage stops nothing."""
@@ -84,6 +89,10 @@ class Blueprint:
             # The amphorae connect from addresses of their own on the subnet, and are in none of our groups.
             port = self.spec.kubernetes.api_port
             rules.append(Rule("load balancer", "servers", self.site.cidr, "tcp", (port, port)))
+        kubernetes = self.spec.kubernetes
+        if kubernetes.cloud_controller and self.survey.client.offers(api.OCTAVIA):
+            ports = kubernetes.node_port_range
+            rules += [Rule("service balancers", "nodes", self.site.cidr, each, ports) for each in ("tcp", "udp")]
         return [*rules, *self.options.rules]
 
     def _find_brought_groups(self) -> list[str]:
@@ -94,6 +103,11 @@ class Blueprint:
                 ids.append(group["id"])
         return ids
 
+    @property
+    def _reserved_first(self) -> list[Reservation]:
+        """Or Neutron might give one of its addresses to another port."""
+        return [self.reservation] if self.reservation.wanted else []
+
     def _add_virtual_ip(self) -> Port:
         """A port that is never bound: it keeps the address from being handed out, and takes the floating IP."""
         servers, address = self.groups["servers"], self.options.api_address
@@ -101,7 +115,7 @@ class Blueprint:
             self.site,
             self.survey.api_name,
             wanted=self.api_kind == "virtual_ip",
-            needs=[servers],
+            needs=[servers, *self._reserved_first],
             groups=lambda: [servers.id],
             # If the port was deleted, the address that the certificates name is taken again.
             fixed_address=str(address) if address else self._lost_virtual_ip(),
@@ -138,7 +152,7 @@ class Blueprint:
         survey = self.survey
         found = {name for each in (api.SERVERS, api.PORTS, api.FLOATING_IPS) for name in survey.ours(each)}
         found |= {survey.marks.read(volume)["node"] for volume in survey.ours(api.VOLUMES).values()}
-        return [*self.spec.nodes, *sorted(found - {survey.api_name, *self.spec.nodes})]
+        return [*self.spec.nodes, *sorted(found - {survey.api_name, survey.reservation_name, *self.spec.nodes})]
 
     def _add_node(self, name: str, node: Node | None) -> None:
         found = self.survey.ours(api.SERVERS).get(name)
@@ -150,7 +164,7 @@ class Blueprint:
                 self.site,
                 name,
                 wanted=node is not None,
-                needs=[*self.groups.values(), *([self.virtual_ip] if node else [])],
+                needs=[*self.groups.values(), *([self.virtual_ip, *self._reserved_first] if node else [])],
                 node=name,
                 groups=partial(self._groups_of, node),
                 pairs=partial(self._pairs_of, node),
@@ -180,8 +194,9 @@ class Blueprint:
 
     def _pairs_of(self, node: Node | None) -> list[str]:
         kubernetes = self.spec.kubernetes
-        pods = [] if kubernetes.pod_routing == "overlay" else [str(subnet) for subnet in kubernetes.pod_subnets]
-        return [self.virtual_ip.address, *pods] if node and node.is_server and self.virtual_ip.wanted else pods
+        pods = () if kubernetes.pod_routing == "overlay" else kubernetes.pod_subnets
+        ranges = list(dict.fromkeys(map(str, (*pods, *kubernetes.balancer_addresses))))
+        return [self.virtual_ip.address, *ranges] if node and node.is_server and self.virtual_ip.wanted else ranges
 
     def _add_volumes(self, name: str, node: Node | None) -> list[Volume]:
         survey = self.survey
@@ -199,7 +214,7 @@ class Blueprint:
         fixed = [
             port for port in self.ports.values() if port.wanted and port.fixed_address and self.site.options.brought
         ]
-        needs = [self.groups["nodes"], *fixed]
+        needs = [self.groups["nodes"], *fixed, *self._reserved_first]
         balancer = self._add(Balancer(self.site, name, self.api_kind == "load_balancer", needs))
         if balancer.wanted:
             pool = self._add(Pool(balancer, name))

@@ -15,8 +15,8 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 from ..._problems import Refused
 from ..._provision.resource import Transient
-from .api import Collection, Record, Service
-from .login import PASSING_STATUSES, Session
+from .api import KEYSTONE, Collection, Record, Service
+from .login import PASSING_STATUSES, Identity, Session
 
 if TYPE_CHECKING:
     from requests import Response
@@ -48,6 +48,33 @@ class Client:
         self._slots = threading.Semaphore(REQUESTS_AT_ONCE)
         self._roots: dict[Service, str | None] = {}
         self.project_id = _patiently(lambda: session.project_id)
+
+    @property
+    def identity(self) -> Identity:
+        return _patiently(lambda: self._session.identity)
+
+    @property
+    def whereabouts(self) -> Record:
+        return self._session.whereabouts
+
+    def signs_in(self, credential_id: str, secret: str) -> bool:
+        """Whether this application credential opens the login's project. Only Keystone's own no is a no."""
+        identity = {
+            "methods": ["application_credential"],
+            "application_credential": {"id": credential_id, "secret": secret},
+        }
+
+        def attempt() -> bool:
+            url = self._url(KEYSTONE, "auth/tokens?nocatalog")
+            response = self._session.send("POST", url, json={"auth": {"identity": identity}}, authenticated=False)
+            if response.status_code in (401, 404):
+                return False
+            token = _content(response, f"Keystone answered {response.status_code} to POST /auth/tokens").get("token")
+            if not token:
+                raise Transient("Keystone sent an empty reply for auth/tokens.")
+            return bool(token["project"]["id"] == self.project_id)
+
+        return _patiently(attempt)
 
     def offers(self, service: Service) -> bool:
         if service not in self._roots:
@@ -118,9 +145,7 @@ class Client:
         query: Any = None,
         headers: Mapping[str, str] | None = None,
     ) -> Record:
-        if not self.offers(service):
-            raise Refused(missing_service(service))
-        url = f"{self._roots[service]}/{path}"
+        url = self._url(service, path)
         # When threads meet an expired token together, the SDK renews it for one and hands the others their 401.
         for _ in range(3):
             sent = {"Accept": "application/json", **service.headers, **(headers or {})}
@@ -129,6 +154,11 @@ class Client:
             if response.status_code != 401:
                 break
         return _content(response, f"{service.title} answered {response.status_code} to {method} /{path}")
+
+    def _url(self, service: Service, path: str) -> str:
+        if not self.offers(service):
+            raise Refused(missing_service(service))
+        return f"{self._roots[service]}/{path}"
 
 
 def missing_service(service: Service) -> str:

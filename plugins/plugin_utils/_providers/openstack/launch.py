@@ -44,10 +44,10 @@ def prepare_launches(site: Site, servers: Sequence[Server], volumes: Sequence[Vo
     login = _login(survey, problems)
     names = {server.pool.image for server in servers}
     images = side_by_side({name: partial(_images_called, survey.client, name) for name in names})
-    # Without DHCP a machine learns its address from the config drive alone.
+    # Without DHCP a machine learns its address from the config drive alone, and metadata often needs a router.
     config_drive = survey.options.config_drive
     if config_drive is None:
-        config_drive = not (site.brought_subnet or {}).get("enable_dhcp", True)
+        config_drive = bool(site.brought_subnet and not (site.brought_subnet["enable_dhcp"] and site.router))
     for server in servers:
         _prepare(server, images[server.pool.image], login, config_drive, problems)
 

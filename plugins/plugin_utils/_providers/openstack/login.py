@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..._problems import Refused
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 REQUEST_SECONDS = 120
 PASSING_STATUSES = frozenset({408, 409, 412, 429, 500, 502, 503, 504})
+_CERTIFICATE = re.compile("-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Account:
     region: str | None = None
     interface: str | None = None
     ca_file: str | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    user_id: str
+    roles: tuple[str, ...]
+    is_restricted: bool  # an application credential that may neither create nor delete one
 
 
 class Session:
@@ -60,6 +70,32 @@ class Session:
         if not project_id:
             raise Refused("The OpenStack login names no project: set project_name or project_id in it.")
         return str(project_id)
+
+    @cached_property
+    def identity(self) -> Identity:
+        get_access = getattr(self._session.auth, "get_access", None)
+        if get_access is None:  # a login without Keystone
+            return Identity("", (), is_restricted=True)
+        access = self._guarded(get_access, self._session)
+        try:
+            is_restricted = bool(access.application_credential["restricted"])
+        except (KeyError, TypeError):  # another kind of login
+            is_restricted = False
+        return Identity(access.user_id, tuple(access.role_names), is_restricted)
+
+    @cached_property
+    def whereabouts(self) -> dict[str, Any]:
+        """What another client needs to find and trust this cloud. No secret."""
+        verify = self._session.verify
+        ca = Path(verify).read_text(errors="replace") if isinstance(verify, str) and Path(verify).is_file() else ""
+        interfaces = self._region.get_interface("identity") or "public"
+        return {
+            "auth_url": getattr(self._session.auth, "auth_url", None),
+            "region": self._region.get_region_name("identity") or None,
+            "interface": (interfaces if isinstance(interfaces, str) else interfaces[0]).removesuffix("URL"),
+            # The file may hold a private key as well.
+            "ca": "".join(f"{block}\n" for block in _CERTIFICATE.findall(ca)) or None,
+        }
 
     def endpoint(self, service_type: str) -> str | None:
         if override := self._region.get_endpoint(service_type):

@@ -26,6 +26,7 @@ NEUTRONS_OWN = (
     "network:router_centralized_snat",
     "network:router_gateway",
     "network:router_ha_interface",
+    "ovn-lb-hm:distributed",
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
@@ -10,6 +11,7 @@ from typing import Any
 
 from ... import _input as parse
 from ..._input import Section
+from ..._problems import some
 from ..._provision.firewall import Rule, read_extra_rules
 from ..._provision.machine_options import MachineOptions, read_machine_options
 from ..._provision.spec import ClusterSpec, Pool
@@ -18,6 +20,8 @@ from .login import Account
 DEFAULT_CIDR = IPv4Network("192.168.12.0/24")
 POLICIES = ("anti-affinity", "soft-anti-affinity", "affinity", "soft-affinity", "none")
 MOST_BROUGHT_GROUPS = 8  # a port's mark has room for so many
+MOST_BALANCER_RANGES = 7  # Neutron allows a port 10 address pairs; the virtual IP and the pods may take 3
+MOST_BALANCER_ADDRESSES = 256
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class Options:
     rules: tuple[Rule, ...]
     security_groups: tuple[str, ...]
     api_address: IPv4Address | None  # of the virtual IP or the load balancer
+    balancer_addresses: tuple[IPv4Address, ...]  # MetalLB's
+    balancer_provider: str | None
     key_pair: str | None
     config_drive: bool | None
     timeout: int
@@ -69,6 +75,7 @@ class Options:
     @property
     def fixed_addresses(self) -> list[IPv4Address]:
         addresses = [address for pool in self.pools.values() for address in pool.machine.addresses]
+        addresses += self.balancer_addresses
         return [address for address in (*addresses, self.api_address) if isinstance(address, IPv4Address)]
 
 
@@ -89,6 +96,8 @@ def read_options(spec: ClusterSpec, source: Section) -> Options:
         rules=tuple(read_extra_rules(source)),
         security_groups=access.get("security_groups", parse.items(parse.text, split=False), ()),
         api_address=api.get("address", _ipv4) if held else None,
+        balancer_addresses=_read_balancer_addresses(spec, source.section("kubernetes")),
+        balancer_provider=own.get("load_balancer_provider", parse.text),
         key_pair=own.get("key_pair", parse.text),
         config_drive=own.get("config_drive", parse.boolean),
         timeout=own.get("timeout", parse.integer(1, 86400), 900),
@@ -97,9 +106,28 @@ def read_options(spec: ClusterSpec, source: Section) -> Options:
         access.error("security_groups", f"names {len(options.security_groups)}; the limit is {MOST_BROUGHT_GROUPS}")
     if any(options.api_address in machine.addresses for machine in machines.values()):
         api.error("address", f"is {options.api_address}, which a pool also gives to a node")
+    if twice := [
+        str(a) for a, count in Counter(options.fixed_addresses).items() if count > 1 and a in options.balancer_addresses
+    ]:
+        source.section("kubernetes").error("balancer_addresses", f"hold {some(twice)}, which a node or the API has")
     if spec.kubernetes.pod_routing == "routed" and any(net.version == 6 for net in spec.kubernetes.pod_subnets):
         source.section("kubernetes").error("pod_routing", "is routed, which carries IPv4 pod ranges only here")
     return options
+
+
+def _read_balancer_addresses(spec: ClusterSpec, kubernetes: Section) -> tuple[IPv4Address, ...]:
+    ranges = [each for each in spec.kubernetes.balancer_addresses if isinstance(each, IPv4Network)]
+    if len(ranges) < len(spec.kubernetes.balancer_addresses):
+        kubernetes.error("balancer_addresses", "(MetalLB's pools) must be IPv4 here")
+    elif len(ranges) > MOST_BALANCER_RANGES or sum(each.num_addresses for each in ranges) > MOST_BALANCER_ADDRESSES:
+        kubernetes.error(
+            "balancer_addresses",
+            f"(MetalLB's pools) may be {MOST_BALANCER_ADDRESSES} addresses in {MOST_BALANCER_RANGES} CIDR blocks at "
+            f"most, and are {some(map(str, ranges))}: write one aligned block, such as 192.168.12.224/28",
+        )
+    else:
+        return tuple(sorted({address for each in ranges for address in each}))
+    return ()
 
 
 def _read_network(spec: ClusterSpec, network: Section, own: Section) -> NetworkOptions:

@@ -25,6 +25,8 @@ from .volumes import Volume
 
 T = TypeVar("T")
 
+USUAL_MOST_ROUTES = 30  # no API tells
+
 
 class Preflight:
     """It also hands the resources what it looked up for them, so that a run without changes looks up nothing."""
@@ -41,7 +43,11 @@ class Preflight:
         blueprint.balancer.going = blueprint.balancer in deleted
         nodes = blueprint.groups["nodes"]
         if len(deleted) == len(self.plan.steps) and (nodes in deleted or nodes.found is None):
-            return  # the whole cluster goes
+            if nodes.found:  # the whole cluster goes
+                blueprint.credential.check_deletion(self.problems)
+            return
+        if blueprint.credential in self.plan.resources("create"):
+            blueprint.credential.check_creation(self.problems)
         for obstacle in blueprint.obstacles.errors:
             self.problems.error(obstacle)
         PortBatch(self.survey, [port for port in self._new(Port) if port.node])
@@ -52,6 +58,7 @@ class Preflight:
             self._check_router()
             self._check_rights()
         self._check_services()
+        self._check_balancer_provider()
         prepare_launches(self.site, self._new(Server), self._new(Volume), self.problems)
         for record in self._new(RecordSet) if self.survey.client.offers(api.DESIGNATE) else ():
             with self.problems.catching():
@@ -107,7 +114,10 @@ class Preflight:
         wanted = {str(port): port.fixed_address for port in self._new(Port)}
         if self._new(Balancer) and not self.blueprint.balancer.found:
             wanted[str(self.blueprint.balancer)] = str(api_address) if api_address else None
-        for name, address in wanted.items():
+        reserved = [("MetalLB's pools", address) for address in self.blueprint.reservation.missing]
+        if outside := [address for _, address in reserved if IPv4Address(address) not in cidr]:
+            self.problems.error(f"MetalLB's pools must lie in the nodes' subnet {cidr}, unlike {some(outside)}.")
+        for name, address in [*wanted.items(), *([] if outside else reserved)]:
             if address and (not cidr[0] < IPv4Address(address) < cidr[-1] or address == gateway):
                 self.problems.error(f"The fixed address {address} of {name} is not a free host address of {cidr}.")
             elif address in taken:
@@ -139,6 +149,12 @@ class Preflight:
             )
         if self.survey.spec.kubernetes.pod_routing == "routed" and site.options.brought and not site.router:
             self.problems.error("The routed pod network needs a router of this project on the subnet; there is none.")
+        nodes = len(self.survey.spec.nodes)
+        if self.survey.spec.kubernetes.pod_routing == "routed" and self._new(Server) and nodes > USUAL_MOST_ROUTES:
+            self.problems.warn(
+                f"The routed pod network needs {nodes} routes, and Neutron allows a router {USUAL_MOST_ROUTES} unless "
+                "the cloud's operator has raised max_routes. host-gw and vxlan have no such limit."
+            )
 
     def _check_rights(self) -> None:
         if not self.site.is_guest:
@@ -146,9 +162,11 @@ class Preflight:
         ports, network = self._new(Port), self.site.brought_network
         changed = [port for port in self.plan.resources("update") if isinstance(port, Port)]
         pairs = {pair for port in (*ports, *changed) for pair in port.pairs() if pair not in port.own_pairs}
+        pods = {str(subnet) for subnet in self.survey.spec.kubernetes.pod_subnets}
         denied = {
             "virtual IP (set api.kind to load_balancer, address or none)": any("/" not in pair for pair in pairs),
-            "pod traffic without an overlay (use vxlan or wireguard)": any("/" in pair for pair in pairs),
+            "pod traffic without an overlay (use vxlan or wireguard)": pairs & pods,
+            "addresses for MetalLB (use Octavia, through cloud_provider)": self.blueprint.reservation.missing,
             "fixed addresses (leave them out)": any(port.fixed_address for port in ports),
             "port security, which is off there": ports and not network.get("port_security_enabled", True),
         }
@@ -168,6 +186,13 @@ class Preflight:
         for service, setting in needed.items():
             if setting and not self.survey.client.offers(service):
                 self.problems.error(f"{missing_service(service)} It is needed for {setting}.")
+
+    def _check_balancer_provider(self) -> None:
+        wanted, client = self.survey.options.balancer_provider, self.survey.client
+        if wanted and self._new(Balancer) and client.offers(api.OCTAVIA):
+            offered = [provider["name"] for provider in client.list_all(api.BALANCER_PROVIDERS)]
+            if wanted not in offered:
+                self.problems.error(f"openstack.load_balancer_provider is {wanted}, but Octavia has {some(offered)}.")
 
     def _place_record(self, record: RecordSet) -> None:
         survey = self.survey

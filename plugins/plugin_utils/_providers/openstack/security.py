@@ -24,7 +24,8 @@ class SecurityGroup(Owned):
     def __init__(self, survey: Survey, members: str, uses: Collection[str] = ()) -> None:
         """`uses` names optional services that hold something of ours, so that it is found once it is undeclared."""
         super().__init__(survey, f"{survey.spec.name}-{members}")
-        self.uses = {*uses, *filter(None, self.marks.read(self.found).get("uses", "").split(","))}
+        self.used_so_far = set(filter(None, self.marks.read(self.found).get("uses", "").split(",")))
+        self.uses = {*uses, *self.used_so_far}
 
     def mutable(self) -> Record:
         return super().mutable() | {"description": self.marks.write(self.name, uses=",".join(sorted(self.uses)))}

@@ -237,7 +237,8 @@ class Server(Owned):
         return differences
 
     def _body(self) -> Record:
-        assert self.launch is not None
+        if self.launch is None:
+            raise AssertionError("preflight looks up what a new server is made from")
         node, flavor, image = self.declared, self.launch.flavor, self.launch.image
         boot_disk = self.pool.machine.boot_disk
         recorded = self._recipe() | {

@@ -34,6 +34,7 @@ class Survey:
         self.options = options
         self.marks = Marks(spec.name, client.project_id)
         self.api_name = f"{spec.name}-api"
+        self.reservation_name = f"{spec.name}-balancers"
         self._lists: dict[Collection, list[Record]] = {}
         self._ours: dict[Collection, dict[str, Record]] = {}
 
@@ -82,7 +83,8 @@ class Survey:
         needed = len(self.spec.servers) > 1 or self.options.dns.api_name or self.api_name in self.ours(api.PORTS)
         return "virtual_ip" if needed else "none"
 
-    def census(self) -> Census:
+    def census(self, credential_id: str | None = None) -> Census:
+        cloud = self._cloud() | ({"credential_id": credential_id} if credential_id else {})
         public = {ip["port_id"]: ip["floating_ip_address"] for ip in self.all(api.FLOATING_IPS) if ip["port_id"]}
         servers = self.ours(api.SERVERS)
         networks = {port["network_id"] for port in self.ours(api.PORTS).values()}
@@ -91,12 +93,12 @@ class Survey:
             mark = self.marks.read(volume)
             disks.setdefault(mark["node"], {})[mark["name"].rpartition("_")[2]] = volume["id"]
         return Census(
-            machines=tuple(self._machine(name, public, disks.get(name, {})) for name in sorted(servers)),
+            machines=tuple(self._machine(name, public, disks.get(name, {}), cloud) for name in sorted(servers)),
             endpoint=self._endpoint(public),
             mtu=next((network.get("mtu") for network in self.all(api.NETWORKS) if network["id"] in networks), None),
         )
 
-    def _machine(self, name: str, public: dict[str, str], disks: dict[str, str]) -> Machine:
+    def _machine(self, name: str, public: dict[str, str], disks: dict[str, str], cloud: Record) -> Machine:
         server = self.ours(api.SERVERS)[name]
         port = self.ours(api.PORTS).get(name)
         mark = self.marks.read(server)
@@ -120,8 +122,22 @@ class Survey:
                 "network_id": port and port["network_id"],
                 "subnet_id": port and next((ip["subnet_id"] for ip in port["fixed_ips"]), None),
                 "data_disks": disks,
+                "disk_paths": {disk: _device_paths(id) for disk, id in disks.items()},
+                "cloud": cloud,
             },
         )
+
+    def _cloud(self) -> Record:
+        """What the cloud controller's configuration needs."""
+        external = self.options.network.external
+        externals = [network for network in self.all(api.NETWORKS) if network.get("router:external")]
+        named = [network["id"] for network in externals if external in (network["id"], network["name"])]
+        in_use = sorted(ip["floating_network_id"] for ip in self.ours(api.FLOATING_IPS).values())
+        only = [externals[0]["id"]] if len(externals) == 1 and not self.options.network.brought else []
+        return self.client.whereabouts | {
+            "floating_network_id": next(iter([*named, *in_use, *only]), None),
+            "has_load_balancer": self.client.offers(api.OCTAVIA),
+        }
 
     def _endpoint(self, public: dict[str, str]) -> Endpoint | None:
         kind = self.api_kind()
@@ -148,6 +164,18 @@ class Survey:
 def address_of(port: Record | None) -> str | None:
     fixed_ips = port["fixed_ips"] if port else ()
     return next((ip["ip_address"] for ip in fixed_ips if ":" not in ip["ip_address"]), None)
+
+
+def _device_paths(volume_id: str) -> list[str]:
+    """The volume's id is the disk's serial number, of which virtio keeps 20 characters."""
+    serial = volume_id[:20]
+    names = (
+        f"virtio-{serial}",
+        f"scsi-0QEMU_QEMU_HARDDISK_{volume_id}",
+        f"scsi-0QEMU_QEMU_HARDDISK_{serial}",
+        f"wwn-0x{volume_id.replace('-', '')}",
+    )
+    return [f"/dev/disk/by-id/{name}" for name in names]
 
 
 def fault_of(server: Record) -> str:

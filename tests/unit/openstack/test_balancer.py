@@ -1,0 +1,22 @@
+"""The lab's Octavia has no OVN provider, so its bodies are checked here against what that provider accepts."""
+
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack.blueprint import Blueprint
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack.login import Identity
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack.survey import Survey
+from ansible_collections.slipway.k3s.plugins.plugin_utils._provision.engine import open_provider
+
+
+@pytest.mark.parametrize(
+    ("provider", "algorithm", "filters"), [("ovn", "SOURCE_IP_PORT", False), ("amphorav2", "ROUND_ROBIN", True)]
+)
+def test_the_parts_follow_the_provider_that_octavia_chose(provider, algorithm, filters):
+    cloud = open_provider("openstack", {"name": "a", "api": {"kind": "load_balancer"}})
+    client = SimpleNamespace(project_id="p", identity=Identity("u", (), False), offers=lambda service: False)
+    blueprint = Blueprint(Survey(client, cloud.spec, cloud.options))
+    blueprint.balancer.found = {"id": "b", "provider": provider, "provisioning_status": "ACTIVE"}
+    parts = {resource.kind: resource for resource in blueprint.resources}
+    assert parts["balancer pool"].mutable()["lb_algorithm"] == algorithm
+    assert ("allowed_cidrs" in parts["listener"].mutable()) == filters
