@@ -35,6 +35,9 @@ options:
   image:
     description: A busybox image. The default is the one that the k3s release bundles.
     type: str
+  virtual_ip:
+    description: An address on which the API has to answer too.
+    type: str
   timeout:
     description: Seconds for each wait.
     type: int
@@ -67,6 +70,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.proof import Proof, prove
+from ..module_utils._kube.virtual_ip import await_virtual_ip
 from ..module_utils._node.entry import finish
 
 OPTIONS = {
@@ -76,12 +80,16 @@ OPTIONS = {
     "udp_port": {"type": "int"},
     "domain": {"type": "str"},
     "image": {"type": "str"},
+    "virtual_ip": {"type": "str"},
     "timeout": {"type": "int", "default": 180},
 }
 
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
-    return {"changed": False, **prove(Api(), Proof(**options))}
+    proven = prove(Api(), Proof(**{key: value for key, value in options.items() if key != "virtual_ip"}))
+    if options["virtual_ip"]:
+        await_virtual_ip(Api(timeout=3), options["virtual_ip"], options["timeout"])
+    return {"changed": False, **proven}
 
 
 def main() -> None:
