@@ -1,0 +1,152 @@
+"""Waits for manifests, charts and their workloads, and explains those that fail."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._node.system import Failure
+from .addons import chart_states, checksums, pods_of, why_waiting
+from .api import NODES, SYSTEM, Api, Object
+from .view import summarise
+
+LOG_LINES = 25
+PAUSE = 1
+# k3s tries a manifest again and again. That helps while a kind or a webhook is missing, but not with these.
+_HOPELESS = re.compile(r"is invalid|cannot be handled as|denied the request|Parse manifest|field not declared|failed to create typed patch")
+_RELEASE = "meta.helm.sh/release-name"
+
+
+@dataclass
+class Wait:
+    """One wait goes over several module calls, so that the run can show progress and keep its lock."""
+
+    api: Api
+    manifests: Mapping[str, str]  # names, and the checksums that k3s has to report
+    charts: Sequence[str]  # namespace/name
+    optional: Sequence[str] = ()  # charts that k3s brings, and may not have
+    began: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+    retried: list[str] = field(default_factory=list)
+
+    def obstacles_after(self, seconds: float) -> list[str]:
+        deadline = time.monotonic() + seconds
+        while (obstacles := self.obstacles()) and time.monotonic() < deadline:
+            time.sleep(PAUSE)
+        return obstacles
+
+    def obstacles(self) -> list[str]:
+        applied = checksums(self.api)
+        behind = [name for name, checksum in self.manifests.items() if applied.get(name) != checksum]
+        obstacles = [self._why_not_applied(name) for name in behind]
+        states = chart_states(self.api)
+        for key, chart in states.items():
+            if key in self.charts or key in self.optional or (chart["is_ours"] and chart["is_leaving"]):
+                obstacles += (f"{key.partition('/')[2]}: {cause}" for cause in self._chart_obstacles(key, chart))
+        return [*obstacles, *(f"the HelmChart {key} does not exist" for key in self.charts if key not in states and not behind)]
+
+    def _why_not_applied(self, name: str) -> str:
+        selector = f"involvedObject.kind=Addon,involvedObject.name={name},type=Warning"
+        events = list(self.api.items(f"{SYSTEM}/events", fieldSelector=selector))
+        latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
+        # An earlier event may be about an earlier text.
+        if latest is None or (latest.get("lastTimestamp") or "") < self.began:
+            return f"k3s has not applied the manifest {name}" + (f" (earlier: {latest['message']})" if latest else " yet")
+        if _HOPELESS.search(latest["message"]):
+            raise Failure(f"The cluster refuses the manifest {name}. {latest['message']}")
+        return str(latest["message"])
+
+    def _chart_obstacles(self, key: str, chart: Object) -> Iterator[str]:
+        namespace, _, name = key.partition("/")
+        if chart["state"] == "ready":
+            yield from _unready_workloads(self.api, chart["target"], name)
+            return
+        yield chart["detail"] or "k3s has not deleted its HelmChart yet"
+        path = f"/apis/batch/v1/namespaces/{namespace}/jobs/{chart['job']}"
+        if chart["state"] != "failed" or not (job := self.api.get(path)):
+            return
+        failed = _failed_release(self.api, chart["target"], name)
+        is_old = any(each["metadata"]["creationTimestamp"] < self.began for each in (job, failed) if each)
+        if key in self.retried or not is_old:
+            said = f"Helm said: {_description(failed)}\n" if failed else ""
+            raise Failure(f"The chart {name} failed. {said}The log of the Job {namespace}/{chart['job']}:\n{_log(self.api, job)}")
+        # Its cause may be gone by now. Under the policy `abort`, Helm's record of a failure bars every later try.
+        self.retried.append(key)
+        if failed and chart["is_ours"] and not chart["is_leaving"]:
+            self.api.delete(f"/api/v1/namespaces/{chart['target']}/secrets/{failed['metadata']['name']}")
+        self.api.delete(f"{path}?propagationPolicy=Background")
+
+
+def await_addons(options: Mapping[str, Any]) -> dict[str, Any]:
+    wait = Wait(Api(), options["manifests"], options["charts"], options["optional"], **options["memory"])
+    obstacles = wait.obstacles_after(options["seconds"])
+    return {"changed": bool(wait.retried), "obstacles": obstacles, "memory": {"began": wait.began, "retried": wait.retried}}
+
+
+def patch_all(patches: Mapping[str, Object]) -> dict[str, Any]:
+    api = Api()
+    return {"changed": sum(api.patch(path, patch) is not None for path, patch in patches.items()) > 0}
+
+
+def _unready_workloads(api: Api, namespace: str, release: str) -> Iterator[str]:
+    for kind in ("Deployment", "StatefulSet", "DaemonSet"):
+        path = f"/apis/apps/v1/namespaces/{namespace}/{kind.lower()}s"
+        for workload in api.items(path, labelSelector="app.kubernetes.io/managed-by=Helm"):
+            if workload["metadata"].get("annotations", {}).get(_RELEASE) == release and (lag := _lag(api, kind, workload)):
+                yield f"the {kind} {workload['metadata']['name']} {lag}{_first_cause(api, workload)}"
+
+
+def _lag(api: Api, kind: str, workload: Object) -> str | None:
+    spec, status = workload["spec"], workload.get("status", {})
+    if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
+        return "has not been looked at yet"
+    if kind == "DaemonSet":
+        wanted, ready, updated = (status.get(key, 0) for key in ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled"))
+        # A node that is down is not the add-on's fault, and it holds up the roll-out on the others.
+        if min(ready, updated) < wanted and (down := sum(not summarise(node)["ready"] for node in api.items(NODES))):
+            wanted = updated = max(1, wanted - down)
+    else:
+        wanted, ready, updated = spec.get("replicas", 1), status.get("readyReplicas", 0), status.get("updatedReplicas", 0)
+        if status.get("replicas", 0) > wanted:
+            return "still has pods of its earlier revision"
+    strategy = spec.get("updateStrategy", {})
+    is_manual = strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition") or spec.get("paused")
+    done = ready if is_manual else min(ready, updated)
+    return f"has {done} of {wanted} pods up to date and ready" if done < wanted else None
+
+
+def _first_cause(api: Api, workload: Object) -> str:
+    selector = ",".join(f"{key}={value}" for key, value in workload["spec"]["selector"].get("matchLabels", {}).items())
+    pods = api.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", labelSelector=selector)
+    refusals = (c.get("message") for c in workload.get("status", {}).get("conditions", ()) if c["type"] == "ReplicaFailure")
+    return next((f" ({cause})" for cause in (*refusals, *map(why_waiting, pods)) if cause), "")
+
+
+def _failed_release(api: Api, namespace: str, name: str) -> Object | None:
+    """Helm's record of the latest revision, if that one failed."""
+    records = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name},status!=superseded")
+    latest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]), default=None)
+    return latest if latest and latest["metadata"]["labels"]["status"] == "failed" else None
+
+
+def _description(record: Object) -> str:
+    try:
+        release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(record["data"]["release"]))))
+        return str(release["info"]["description"])
+    except (KeyError, ValueError, OSError):
+        return "nothing that can be read"
+
+
+def _log(api: Api, job: Object) -> str:
+    pod = max(pods_of(api, job), key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
+    if pod is None:
+        return "(its pods are gone)"
+    path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/log?tailLines={LOG_LINES}"
+    is_running = any("running" in container.get("state", {}) for container in pod["status"].get("containerStatuses", ()))
+    status, text = api.exchange("GET", f"{path}&previous={str(is_running).lower()}")
+    return text.strip()[-4000:] if status == 200 else f"(it cannot be read: {text.strip()[:300]})"

@@ -1,0 +1,91 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_addons
+short_description: Wait for add-ons, or prepare one for its removal
+version_added: 0.1.0
+author: The slipway.k3s maintainers (!UNKNOWN)
+description:
+  - Runs on a server. It returns what is still in the way after O(seconds), and fails with the log of a chart's Job
+    that keeps failing.
+  - It is a part of the collection's roles, and its options may change with them.
+options:
+  manifests:
+    description: Each manifest's name, and the SHA-256 of the text that k3s has to have applied.
+    type: dict
+    default: {}
+  charts:
+    description: HelmChart objects, as C(namespace/name).
+    type: list
+    elements: str
+    default: []
+  optional:
+    description: Likewise, for those that need not exist.
+    type: list
+    elements: str
+    default: []
+  seconds:
+    description: How long this call waits.
+    type: int
+    default: 20
+  memory:
+    description: What the previous call of the same wait returned.
+    type: dict
+    default: {}
+  patches:
+    description: In place of a wait, merge patches to apply, by API path.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Wait for a chart and its workloads
+  slipway.k3s.cluster_addons:
+    charts:
+      - kube-system/longhorn
+  register: wait
+  until: not wait.obstacles
+"""
+
+RETURN = r"""
+obstacles:
+  description: What is not ready yet, and why.
+  type: list
+  elements: str
+  returned: after a wait
+memory:
+  description: For the next call of the same wait.
+  type: dict
+  returned: after a wait
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._kube.addon_wait import await_addons, patch_all
+from ..module_utils._node.entry import finish
+
+OPTIONS = {
+    "manifests": {"type": "dict", "default": {}},
+    "charts": {"type": "list", "elements": "str", "default": []},
+    "optional": {"type": "list", "elements": "str", "default": []},
+    "seconds": {"type": "int", "default": 20},
+    "memory": {"type": "dict", "default": {}},
+    "patches": {"type": "dict"},
+}
+
+
+def work(options: dict[str, Any]) -> dict[str, Any]:
+    return patch_all(options["patches"]) if options["patches"] else await_addons(options)
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS)
+    finish(module, lambda: work(module.params))
+
+
+if __name__ == "__main__":
+    main()

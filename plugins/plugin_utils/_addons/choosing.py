@@ -1,0 +1,69 @@
+"""The add-ons' part in reading the settings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._problems import Problems
+from .._settings.claims import Claims
+from .._settings.model import Settings
+from .._settings.reading import Reading, Use
+from .._settings.rows import put_argument
+from .._settings.version import DEFAULT_VERSION
+from .catalogue import built_in
+from .conflicts import check_choices, check_versions
+from .declaration import Choices, Needs
+from .files import addon_files, context_of
+from .storage import LOCAL_PATH, VARIABLE
+
+
+def read_choices(cluster: Claims, readings: Sequence[Reading], problems: Problems) -> dict[str, Any]:
+    choices = cluster.under("addon")
+    cloud, external = choices.get("cloud_provider"), choices.get("external_cloud_provider")
+    if cloud == "external" and external in ("openstack", "azure"):
+        cloud = external
+    elif cloud == "external":
+        problems.warn("cloud_provider is external: nodes stay tainted until your own cloud controller runs.")
+    elif external not in (None, cloud):
+        problems.warn("external_cloud_provider has no effect unless cloud_provider is external.")
+    machines = (reading.value("machine_details") or {} for reading in readings if reading.is_server)
+    machine = next((found for found in machines if found.get("cloud") and found.get("subnet_id", True)), {})
+    return choices | {"cloud": cloud, "machine": machine}
+
+
+def claim_needs(choices: Choices, readings: Sequence[Reading]) -> None:
+    """On every host, whichever of them had the switch."""
+    demands = [(addon.switch.partition(" ")[0], addon.needs(choices)) for addon in built_in(choices)]
+    if choices["cloud"] == "external":
+        demands.append(("cloud_provider", Needs(("servicelb",), external_cloud=True)))
+    if choices.get(VARIABLE, LOCAL_PATH) != LOCAL_PATH:
+        demands.append((VARIABLE, Needs(("local-storage",))))
+    for reading in readings:
+        for variable, needs in demands:
+            _claim(Use(reading, variable), needs)
+
+
+def with_addons(settings: Settings, problems: Problems) -> Settings:
+    """With the files as `render` shows them. A run on a cluster settles them again, once it knows the secrets."""
+    context = context_of(settings, settings.version or DEFAULT_VERSION)
+    check_choices(context, problems)
+    if settings.version:
+        check_versions(context, problems)
+    return replace(settings, manifests={**settings.manifests, **addon_files(context)})
+
+
+def _claim(use: Use, needs: Needs) -> None:
+    for component in needs.disable:
+        use.put("disable", component)
+    if needs.external_cloud:
+        use.set("disable-cloud-controller", True)
+        put_argument(use, "kubelet-arg", "cloud-provider", "external")
+    for module in needs.kernel_modules:
+        use.put("kernel_modules", module)
+    for service in needs.services:
+        use.put("services", service)
+    for manager, packages in needs.packages.items():
+        for package in packages:
+            use.put("packages", (manager, package))

@@ -1,0 +1,222 @@
+"""OpenStack's cloud controller and its Cinder volume driver."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .. import _input as parse
+from .._settings import effects, values
+from .._settings.reading import Use, Variable
+from .declaration import Addon, Choices, Content, Context, Needs, choice
+from .objects import ON_SERVERS, SYSTEM, Object, class_name, digest, secret, server_tolerations, storage_class
+from .sources import Source
+
+CONTROLLER = "openstack-cloud-controller"
+REPOSITORY = "https://kubernetes.github.io/cloud-provider-openstack"
+SECRET = "cloud-config"
+MOUNT = "/etc/config"  # where both charts put that Secret
+ISSUED = {"credential-id": 0, "credential-secret": 0}
+
+_PREFIX = "external_openstack_"
+_ID, _SECRET = f"{_PREFIX}application_credential_id", f"{_PREFIX}application_credential_secret"
+_BALANCERS, _CA = f"{_PREFIX}lbaas_enabled", f"{_PREFIX}cacert"
+# The rest of each variable's name, and the section, key and kind of its line in cloud.conf.
+_LINES = {
+    "auth_url": ("Global", "auth-url", values.url),
+    "region": ("Global", "region", values.line),
+    "endpoint_type": ("Global", "os-endpoint-type", parse.choice("public", "internal", "admin")),
+    "lbaas_floating_network_id": ("LoadBalancer", "floating-network-id", values.line),
+    "lbaas_floating_subnet_id": ("LoadBalancer", "floating-subnet-id", values.line),
+    "lbaas_network_id": ("LoadBalancer", "network-id", values.line),
+    "lbaas_subnet_id": ("LoadBalancer", "subnet-id", values.line),
+    "lbaas_provider": ("LoadBalancer", "lb-provider", values.line),
+    "lbaas_method": ("LoadBalancer", "lb-method", parse.choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")),
+    "lbaas_create_monitor": ("LoadBalancer", "create-monitor", parse.boolean),
+    "lbaas_internal_lb": ("LoadBalancer", "internal-lb", parse.boolean),
+    "lbaas_manage_security_groups": ("LoadBalancer", "manage-security-groups", parse.boolean),
+    "metadata_search_order": ("Metadata", "search-order", values.line),
+}
+
+
+def cloud_conf(machine: Mapping[str, Any], credential_id: str, password: str, choices: Choices | None = None) -> str:
+    """From a server's `machine_details`. The user's variables come first."""
+    facts, choices = machine.get("cloud", {}), choices or {}
+    sections: dict[str, dict[str, Any]] = {
+        "Global": {
+            "auth-url": facts.get("auth_url"),
+            "application-credential-id": credential_id,
+            "application-credential-secret": password,
+            "region": facts.get("region"),
+            "os-endpoint-type": facts.get("interface"),
+            "ca-file": f"{MOUNT}/ca.crt" if choices.get(_CA) or facts.get("ca") else None,
+        },
+        "LoadBalancer": {
+            "enabled": choices.get(_BALANCERS, facts.get("has_load_balancer", True) and not _has_metallb(choices)),
+            "floating-network-id": facts.get("floating_network_id"),
+            "subnet-id": machine.get("subnet_id"),
+            "create-monitor": True,  # without one, a dead node goes on getting its share
+        },
+        "BlockStorage": {"ignore-volume-az": choices.get("cinder_csi_ignore_volume_az")},
+        "Metadata": {},
+    }
+    if choices.get(f"{_PREFIX}lbaas_provider") == "ovn":
+        sections["LoadBalancer"]["lb-method"] = "SOURCE_IP_PORT"  # the only one that it has
+    for name, (section, key, _) in _LINES.items():
+        sections[section][key] = choices.get(f"{_PREFIX}{name}", sections[section].get(key))
+    lines = {
+        name: "".join(f"{key} = {_quoted(value)}\n" for key, value in section.items() if value is not None)
+        for name, section in sections.items()
+    }
+    return "\n".join(f"[{name}]\n{text}" for name, text in lines.items() if text)
+
+
+def has_own_login(choices: Choices) -> bool:
+    return _ID in choices
+
+
+def _quoted(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return '"{}"'.format(str(value).replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _has_metallb(choices: Choices) -> bool:
+    return bool(choices.get("metallb_enabled"))
+
+
+def _files(context: Context) -> dict[str, str]:
+    choices = context.choices
+    login = (choices[_ID], choices.get(_SECRET, "")) if _ID in choices else map(context.kept[CONTROLLER].__getitem__, ISSUED)
+    credential_id, password = login
+    ca = choices.get(_CA) or choices["machine"].get("cloud", {}).get("ca")
+    conf = cloud_conf(choices["machine"], credential_id, password, choices)
+    return {"cloud.conf": conf, **({"ca.crt": ca} if ca else {})}
+
+
+def _restart_on_change(context: Context) -> Object:
+    return {"podAnnotations": {"slipway.k3s/cloud-config": digest(_files(context))}}
+
+
+def _controller(context: Context) -> Content:
+    chart_values = {
+        "cluster": {"name": context.settings.cluster_id},  # in its balancers' descriptions, by which destroy knows them
+        "secret": {"enabled": True, "create": False, "name": SECRET},
+        "nodeSelector": ON_SERVERS,
+        "tolerations": server_tolerations(context.settings),
+        "priorityClassName": "system-node-critical",
+        "dnsPolicy": "Default",  # CoreDNS waits for it
+        "enabledControllers": ["cloud-node", "cloud-node-lifecycle", "service"],  # routes are the provider's
+        "extraVolumes": [],
+        "extraVolumeMounts": [],
+        **_restart_on_change(context),
+    }
+    return Content(chart_values, secrets=[secret(SECRET, SYSTEM, _files(context))])
+
+
+def _faults(context: Context) -> Iterator[str]:
+    choices = context.choices
+    if (_ID in choices) != (_SECRET in choices):
+        yield f"{_ID} and {_SECRET} go together: set both."
+    if choices.get("cluster_provider") != "openstack":
+        for name in (f"{_PREFIX}auth_url", _ID):
+            if name not in choices:
+                yield f"cloud_provider is openstack, and cluster.yml did not build these hosts there: set {name}."
+    if choices.get(_BALANCERS) and _has_metallb(choices):
+        yield f"{_BALANCERS} and metallb_enabled are both true, and each would serve every LoadBalancer: keep one."
+
+
+def _cautions(context: Context) -> Iterator[str]:
+    choices = context.choices
+    has_octavia = choices["machine"].get("cloud", {}).get("has_load_balancer", True)
+    if not (has_octavia or _BALANCERS in choices or _has_metallb(choices)):
+        yield (
+            "This cloud has no Octavia, so LoadBalancer Services get no address. "
+            f"Set {_BALANCERS}: false to have k3s's ServiceLB, or use MetalLB."
+        )
+
+
+def _ca(use: Use, written: str) -> None:
+    use.set(f"addon.{_CA}", "".join(effects.pem(use, written, "CERTIFICATE")))
+
+
+def _classes(choices: Choices) -> dict[str, dict[str, str]]:
+    types = choices.get("k3s_cinder_volume_types", ())
+    return {"cinder": {}, **{class_name("cinder", name): {"type": name} for name in types}}
+
+
+def _cinder(context: Context) -> Content:
+    # The controller's pod is not on the host's network, so it does not see /etc/hosts.
+    entries = next((node.host_entries for node in context.settings.servers), {})
+    aliases = {"hostAliases": [{"ip": address, "hostnames": list(names)} for address, names in entries.items()]}
+    plugin = {
+        "volumes": [],
+        "volumeMounts": [{"name": "cloud-config", "mountPath": MOUNT, "readOnly": True}],
+        "nodePlugin": _restart_on_change(context),
+        "controllerPlugin": _restart_on_change(context) | (aliases if entries else {}),
+    }
+    chart_values = {
+        "clusterID": context.settings.cluster_id,
+        "secret": {"enabled": True, "hostMount": False, "create": False, "name": SECRET},
+        "storageClass": {"enabled": False},  # the chart's own take no volume type
+        "priorityClassName": "system-node-critical",
+        "csi": {"plugin": plugin},
+    }
+    default, classes = context.default_storage_class, _classes(context.choices).items()
+    return Content(chart_values, objects=[storage_class(name, "cinder.csi.openstack.org", given, default) for name, given in classes])
+
+
+def _cinder_faults(context: Context) -> Iterator[str]:
+    if context.choices.get("cloud") != "openstack":
+        yield "cinder_csi_enabled needs cloud_provider: openstack."
+    types = set(context.choices.get("k3s_cinder_volume_types", ()))
+    if len(_classes(context.choices)) <= len(types):
+        yield "k3s_cinder_volume_types has two names that differ only in case or punctuation, and so name one class."
+
+
+CLOUD_CONTROLLER = Addon(
+    name=CONTROLLER,
+    is_on=lambda choices: choices.get("cloud") == "openstack",
+    switch="cloud_provider is openstack",
+    content=_controller,
+    options=(
+        choice(_ID, values.line, "An application credential of your own. Unset, one is created for the cluster."),
+        choice(_SECRET, values.password, "Its secret.", secret=True),
+        Variable(_CA, parse.text, _ca, "The cloud's CA: PEM text, or a file on the controller. Unset, the login's."),
+        choice(_BALANCERS, parse.boolean, "`false` leaves LoadBalancer Services to k3s's ServiceLB, not Octavia."),
+        *(
+            choice(f"{_PREFIX}{name}", parser, f"`{key}` under `[{section}]` in `cloud.conf`.")
+            for name, (section, key, parser) in _LINES.items()
+        ),
+    ),
+    source=Source("openstack-cloud-controller-manager", repository=REPOSITORY),
+    versions={32: "2.32.1", 33: "2.33.1", 34: "2.34.2", 35: "2.35.0", 36: "2.36.0"},
+    kubernetes=lambda minor: (minor, minor + 1),  # Kubernetes' skew policy for a cloud controller
+    bootstrap=True,
+    holds_data=True,  # its Services' balancers would be left behind
+    needs=lambda choices: Needs(("servicelb",) if choices.get(_BALANCERS, True) else (), external_cloud=True),
+    keeps=lambda choices: {} if has_own_login(choices) else ISSUED,
+    faults=_faults,
+    cautions=_cautions,
+)
+
+CINDER = Addon(
+    name="cinder-csi",
+    is_on=lambda choices: choices.get("cinder_csi_enabled", choices.get("cloud") == "openstack"),
+    switch="cloud_provider is openstack",
+    content=_cinder,
+    variables=(choice("cinder_csi_enabled", parse.boolean, "Cinder volumes. On with `cloud_provider: openstack`."),),
+    options=(
+        choice(
+            "k3s_cinder_volume_types",
+            values.listed(values.line, r"[,\r\n]+"),
+            "Each gets a storage class `cinder-<type>`. The class `cinder` has the cloud's default type.",
+        ),
+        choice("cinder_csi_ignore_volume_az", parse.boolean, "`true` where Cinder's zones are not Nova's."),
+    ),
+    source=Source("openstack-cinder-csi", "2.36.0", REPOSITORY),
+    kubernetes=lambda minor: (32, minor + 1),
+    holds_data=True,
+    storage_classes=lambda choices: list(_classes(choices)),
+    faults=_cinder_faults,
+)

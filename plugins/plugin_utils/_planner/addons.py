@@ -1,0 +1,131 @@
+"""The add-ons' steps in a plan, and their state for `status`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from .._addons.catalogue import ADDONS, chosen
+from .._addons.files import PREFIX, addon_of
+from .._addons.objects import dig, objects_in
+from .._cluster_view import ClusterView
+from .._problems import some
+from .manifests import EMPTIED, NETWORK_PLUGIN, absent_servers, checksum, data_at_stake, live_manifests, manifests_on
+from .situation import Situation
+from .steps import Plan
+
+_WORST_FIRST = ("failed", "removing", "pending", "ready")
+
+
+@dataclass(frozen=True)
+class AddonState:
+    name: str
+    version: str | None
+    state: str  # ready, pending, failed or removing
+    detail: str
+
+
+def addon_states(situation: Situation) -> list[AddonState]:
+    """Of what the servers hold: add-ons, the user's charts and manifests, and charts that are still leaving."""
+    view = situation.view
+    if view is None:
+        return []
+    groups: dict[str, dict[str, str]] = {}
+    for name, text in sorted(live_manifests(situation).items()):
+        groups.setdefault(_title(name), {})[name] = text
+    leaving = {key: chart for key, chart in view.charts.items() if chart.is_ours and chart.is_leaving}
+    return [
+        *(_state(name, manifests, view) for name, manifests in groups.items()),
+        *(AddonState(key.partition("/")[2], chart.version, chart.state, chart.detail) for key, chart in leaving.items()),
+    ]
+
+
+def confirm_data_loss(situation: Situation) -> None:
+    if at_stake := list(data_at_stake(situation)):
+        situation.require_confirmation("remove, with any data,", at_stake)
+
+
+def has_addon_work(situation: Situation) -> bool:
+    """Beyond writing files: an add-on that an earlier run left unfinished, or that has failed since."""
+    settings = situation.settings
+    is_awaited = settings.operations.addon_wait and not absent_servers(situation)
+    return bool(settings.waiting_addons) or (is_awaited and any(each.state != "ready" for each in addon_states(situation)))
+
+
+def prepare_removals(plan: Plan) -> None:
+    """Before the files change."""
+    assert plan.control
+    live, wanted = live_manifests(plan.situation), plan.situation.settings.manifests
+    for addon in ADDONS:
+        name = f"{PREFIX}{addon.name}"
+        if addon.before_removal and name in live and name not in wanted:
+            plan.add("patch", f"Allow {addon.name} to be uninstalled", [plan.control], patches=addon.before_removal)
+
+
+def lacks_foundation(plan: Plan) -> bool:
+    """Whether no ordinary pod can run until a later round."""
+    settings = plan.situation.settings
+    return any(addon.bootstrap and addon.name in settings.waiting_addons for addon in chosen(settings.addons))
+
+
+def await_foundation(plan: Plan) -> None:
+    """Before the proof, whose pods need the network plugin and the cloud controller."""
+    settings = plan.situation.settings
+    first = {addon.name for addon in chosen(settings.addons) if addon.bootstrap}
+    manifests = settings.manifests.items()
+    _await(plan, {name: text for name, text in manifests if addon_of(name) in first or name == NETWORK_PLUGIN})
+
+
+def await_addons(plan: Plan) -> None:
+    """After the proof, which knows better what is wrong when pods cannot talk."""
+    assert plan.control
+    situation, settings = plan.situation, plan.situation.settings
+    if settings.waiting_addons and situation.view is None:
+        plan.again = True
+    elif settings.waiting_addons:
+        plan.left_undone.append(f"{some(sorted(settings.waiting_addons))} lacked the cloud's details: run site.yml again.")
+    else:
+        retired = (name for name in manifests_on(plan.control) if not name.startswith(NETWORK_PLUGIN))
+        _await(plan, {**dict.fromkeys(retired, EMPTIED), **settings.manifests})
+
+
+def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
+    assert plan.control
+    operations = plan.situation.settings.operations
+    if not (manifests and operations.addon_wait) or (plan.situation.members and absent_servers(plan.situation)):
+        return
+    titles = sorted({_title(name) for name, text in manifests.items() if text != EMPTIED})
+    plan.add(
+        "addons",
+        f"Wait for {some(titles) or 'the removal of add-ons'}",
+        [plan.control],
+        manifests={name: checksum(text) for name, text in manifests.items()},
+        # Without a pod network no Job but a bootstrap one can run, and the user may install theirs afterwards.
+        charts=list(_named(manifests, "HelmChart")) if plan.has_pod_network else [],
+        optional=list(_named(manifests, "HelmChartConfig")) if plan.has_pod_network else [],
+    )
+
+
+def _title(manifest: str) -> str:
+    return addon_of(manifest) or manifest.removeprefix("slipway-")
+
+
+def _named(manifests: Mapping[str, str], kind: str) -> Iterator[str]:
+    for text in manifests.values():
+        for each in objects_in(text) if kind in text else ():
+            if each.get("kind") == kind:
+                yield f"{dig(each, 'metadata', 'namespace') or 'default'}/{dig(each, 'metadata', 'name')}"
+
+
+def _state(name: str, manifests: Mapping[str, str], view: ClusterView) -> AddonState:
+    keys = [*_named(manifests, "HelmChart"), *_named(manifests, "HelmChartConfig")]
+    charts = [view.charts[key] for key in keys if key in view.charts]
+    findings = [(chart.state, chart.detail) for chart in charts]
+    findings += [
+        ("pending", f"k3s has not applied the manifest {manifest}")
+        for manifest, text in manifests.items()
+        if view.checksums.get(manifest) != checksum(text)
+    ]
+    findings += [("failed", f"the HelmChart {key} is gone") for key in _named(manifests, "HelmChart") if not findings and key not in view.charts]
+    state, detail = min(findings, key=lambda finding: _WORST_FIRST.index(finding[0]), default=("ready", ""))
+    return AddonState(name, next((chart.version for chart in charts), None), state, detail)

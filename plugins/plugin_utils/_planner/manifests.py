@@ -1,0 +1,155 @@
+"""Which manifests every server gets in this run, given what the cluster has."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+import string
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from ...module_utils._kube.addons import KEPT, decoded
+from .._addons.catalogue import built_in, chosen
+from .._addons.conflicts import check_versions
+from .._addons.declaration import Addon
+from .._addons.files import HOLDS_DATA, PREFIX, Kept, addon_files, addon_of, context_of, without_addons
+from .._addons.objects import NEVER_PRUNED, SYSTEM, Object, dig, objects_in
+from .._problems import Problems, some
+from .._render.templates import MANAGED
+from .._settings.model import Settings
+from .situation import Host, Situation
+from .versions import wanted_version
+
+EMPTIED = f"# {MANAGED}\n"
+NETWORK_PLUGIN = "slipway-calico"  # never taken away
+_KINDS_WITH_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "StatefulSet", "CustomResourceDefinition", "HelmChart")
+
+
+def checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def manifests_on(host: Host) -> dict[str, str]:
+    folder = PurePosixPath(host.node.data_dir, "server/manifests")
+    paths = (PurePosixPath(path) for path in host.facts.managed_files)
+    return {path.stem: text for path in paths if path.parent == folder and (text := host.facts.content(str(path)))}
+
+
+def live_manifests(situation: Situation) -> dict[str, str]:
+    """After a killed run the servers may differ. The one counts whose files the cluster has applied."""
+    applied = situation.view.checksums if situation.view else {}
+    sets = [manifests_on(host) for host in situation.members]
+    found: dict[str, str] = max(sets, key=lambda own: (sum(applied.get(name) == checksum(own[name]) for name in own), len(own)), default={})
+    return {name: text for name, text in found.items() if text != EMPTIED}
+
+
+def absent_servers(situation: Situation) -> list[str]:
+    """Those that would keep an old copy, and apply it again at their next start."""
+    outside = [host for host in situation.members if not host.in_play]
+    return [host.name for host in (*situation.silent_servers, *outside)]
+
+
+def held_secrets(situation: Situation, name: str) -> dict[str, str]:
+    """From the servers' files, which k3s will apply if it has not yet, or else from the cluster."""
+    held = dict(situation.view.kept.get(name, {})) if situation.view else {}
+    for each in objects_in(live_manifests(situation).get(f"{PREFIX}{name}--base", "")):
+        held |= decoded(each) if dig(each, "metadata", "labels", KEPT) == name else {}
+    return held
+
+
+def with_live_manifests(situation: Situation) -> Settings:
+    """For every playbook but site.yml. Blank servers get no add-on: a restored datastore has them already."""
+    if not situation.members:
+        return without_addons(situation.settings)
+    return replace(situation.settings, manifests=live_manifests(situation))
+
+
+def with_settled_manifests(situation: Situation, issued: Kept, problems: Problems) -> Settings:
+    settings = situation.settings
+    _check_cloud(situation, problems)
+    _check_namespaces(situation, problems)
+    addons = built_in(settings.addons)
+    kept = {addon.name: _secrets(situation, addon, issued.get(addon.name, {})) for addon in addons}
+    server = next((host for host in situation.declared if host.node.runs_api), situation.servers[0])
+    context = context_of(settings, wanted_version(situation, server), kept)
+    check_versions(context, problems)
+
+    live = live_manifests(situation)
+    waiting = frozenset() if situation.request.check else _not_yet_known(settings, kept)
+    manifests = {
+        **context.settings.manifests,
+        **{name: text for name, text in addon_files(context).items() if addon_of(name) not in waiting},
+        **{name: text for name, text in live.items() if addon_of(name) in waiting},
+    }
+    if situation.members and (absent := absent_servers(situation)):
+        if changed := [name for name in {*manifests, *live} if manifests.get(name) != live.get(name)]:
+            problems.warn(f"The manifests {some(sorted(changed))} stay as they are until a run reaches {some(absent)} too.")
+        manifests, waiting = live, frozenset()
+    hidden = {value for values in kept.values() for key, value in values.items() if not key.endswith("-id")}
+    return replace(settings, manifests=manifests, waiting_addons=waiting, secrets=settings.secrets | hidden)
+
+
+def data_at_stake(situation: Situation) -> Iterator[str]:
+    """What k3s would delete once it has the new manifests, as far as it can hold data."""
+    wanted = situation.settings.manifests
+    for name, text in live_manifests(situation).items():
+        if text != wanted.get(name) and not name.startswith(NETWORK_PLUGIN):
+            staying = set(map(_identity, objects_in(wanted.get(name, ""))))
+            for each in objects_in(text):
+                if _identity(each) not in staying and _holds_data(each):
+                    what = f"{each['kind']} {dig(each, 'metadata', 'name')} of the manifest {name}"
+                    yield f"the {f'add-on {addon_of(name)}' if addon_of(name) else what}"
+
+
+def _identity(each: Object) -> tuple[str, ...]:
+    return tuple(map(str, (each.get("kind"), dig(each, "metadata", "namespace"), dig(each, "metadata", "name"))))
+
+
+def _holds_data(each: Object) -> bool:
+    is_kept = all(dig(each, "metadata", "labels", key) == value for key, value in NEVER_PRUNED.items())
+    return each.get("kind") in _KINDS_WITH_DATA and not is_kept and dig(each, "metadata", "annotations", HOLDS_DATA) != "false"
+
+
+def _secrets(situation: Situation, addon: Addon, issued: Mapping[str, str]) -> dict[str, str]:
+    """None is generated before the cluster has been asked: its datastore may be older than its servers."""
+    lengths = addon.keeps(situation.settings.addons)
+    if not lengths:
+        return {}
+    generated = {key: _generated(length) for key, length in lengths.items() if length and situation.view}
+    return {**generated, **held_secrets(situation, addon.name), **issued}
+
+
+def _generated(length: int) -> str:
+    """With a capital, a small letter and a digit, as password rules ask."""
+    kinds = (string.ascii_uppercase, string.ascii_lowercase, string.digits)
+    return "".join(map(secrets.choice, (*kinds, *["".join(kinds)] * (length - len(kinds)))))
+
+
+def _not_yet_known(settings: Settings, kept: Kept) -> frozenset[str]:
+    choices, addons = settings.addons, built_in(settings.addons)
+    lacking = {addon.name for addon in addons if addon.keeps(choices).keys() - kept[addon.name].keys()}
+    is_built = choices.get("cloud") in ("openstack", "azure") and choices.get("cluster_provider") == choices["cloud"]
+    cloud = {addon.name for addon in addons if addon.switch.startswith("cloud_provider")}
+    return frozenset(lacking | cloud if lacking & cloud or (is_built and not choices["machine"]) else lacking)
+
+
+def _check_cloud(situation: Situation, problems: Problems) -> None:
+    cloud = situation.settings.addons.get("cloud")
+    started = [host for host in situation.members if host.node.runs_api and host.facts.config]
+    if cloud in ("openstack", "azure") and started and not any(host.facts.config.get("disable-cloud-controller") for host in started):
+        problems.error(
+            f"cloud_provider is {cloud}, but the cluster was created without one. Its nodes have k3s's provider IDs, "
+            "which cannot change and which that cloud's controller cannot use. Unset it, or build a new cluster."
+        )
+
+
+def _check_namespaces(situation: Situation, problems: Problems) -> None:
+    charts = situation.view.charts if situation.view else {}
+    for addon in chosen(situation.settings.addons):
+        live = charts.get(f"{SYSTEM}/{addon.name}")
+        if addon.source and live and live.target != addon.namespace:
+            problems.error(
+                f"The chart {addon.name} is installed in the namespace {live.target}, and Helm cannot move it to "
+                f"{addon.namespace}. Remove it in one run, and add it again in the next."
+            )
