@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..plugin_utils._planner.situation import Situation
 from ..plugin_utils._problems import Refused, bulleted
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
+from ..plugin_utils._status import as_table, cluster_status
 
 
 class ActionModule(Action):
@@ -26,14 +28,24 @@ class ActionModule(Action):
                 for path in (artifacts.kubeconfig, *artifacts.users.glob("*.kubeconfig")):
                     path.unlink(missing_ok=True)
             return {}
-        changed = verb != "verify" and self._save_kubeconfig(situation, artifacts)
+        if verb == "status":
+            return self._show_status(situation)
+        changed = verb not in ("verify", "backup") and self._save_kubeconfig(situation, artifacts)
         progress.is_proven = verb == "site" or progress.proof is not None
         self.store.put(progress)
-        if situation.view and not self.check_mode:
+        if situation.view and not self.check_mode and verb != "backup":
             self.say(_summary(situation, progress, artifacts.kubeconfig))
-        if progress.left_undone:
-            raise Refused(bulleted("The rest is done, but", progress.left_undone))
+        if undone := [*progress.given_up, *progress.left_undone]:
+            raise Refused(bulleted("The rest is done, but", undone))
         return {"changed": changed, "kubeconfig": str(artifacts.kubeconfig)}
+
+    def _show_status(self, situation: Situation) -> Result:
+        status, options = cluster_status(situation), situation.request.options
+        text = json.dumps(status, indent=2) if options.status_format == "json" else as_table(status)
+        self.say(text)
+        if options.status_file:
+            Path(options.status_file).expanduser().write_text(f"{text}\n", encoding="utf-8")
+        return {"status": status}
 
     def _save_kubeconfig(self, situation: Situation, artifacts: Artifacts) -> bool:
         valid = kubeconfigs(situation)

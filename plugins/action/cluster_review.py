@@ -6,9 +6,13 @@ from typing import Any, ClassVar
 
 from ..module_utils._kube.ledger import held_by
 from ..plugin_utils._holder import is_dead
-from ..plugin_utils._planner.review import held_settings, leaving_names, review
+from ..plugin_utils._planner.certificates import expiry_warnings
+from ..plugin_utils._planner.restore import admit_restore
+from ..plugin_utils._planner.review import admit, held_settings
+from ..plugin_utils._planner.unfinished import refuse_during_restore
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.maintenance import check_archive
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
 
 
@@ -17,8 +21,12 @@ class ActionModule(Action):
 
     def perform(self, arguments: dict[str, Any]) -> Result:
         problems = Problems()
-        survey = self.store.get(Survey)
-        survey = survey.with_settings(held_settings(load_situation(self.store, survey), problems))
+        survey, verb = self.store.get(Survey), arguments["verb"]
+        is_restoring = verb == "restore" and not Progress.load(self.store).is_rejoining
+        if is_restoring:
+            check_archive(self, survey)
+        hold = admit_restore if is_restoring else held_settings
+        survey = survey.with_settings(hold(load_situation(self.store, survey), problems))
         self.store.put(survey)
         situation, progress = load_situation(self.store, survey), Progress.load(self.store)
         view = situation.view
@@ -26,12 +34,17 @@ class ActionModule(Action):
             if is_dead(str(view.holder)):
                 progress.dead_holder = view.holder
                 self.store.put(progress)
-            elif arguments["verb"] not in ("verify", "status", "backup", "reset"):
+            elif verb not in ("verify", "status", "backup", "reset"):
                 raise Refused(held_by(str(view.holder), view.lock_seconds))
-        if arguments["verb"] == "site":
-            review(situation, problems)
+        if verb not in ("restore", "status", "reset"):
+            refuse_during_restore(situation)
+        if verb == "site":
+            self.warn(expiry_warnings(situation))
+        if verb == "site" or progress.is_rejoining:
+            try:
+                admit(situation, problems)
+            finally:
+                self.warn_in_one_block(problems.warnings)
+        elif is_restoring:
             self.warn_in_one_block(problems.warnings)
-            problems.refuse_if_any("The inventory does not fit the running cluster, and nothing was changed")
-            if leaving := [*leaving_names(situation), *situation.request.replace]:
-                situation.require_confirmation("replace" if situation.request.replace else "remove", leaving)
         return {"control": situation.answering[0].name if situation.answering else None}

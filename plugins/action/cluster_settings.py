@@ -10,19 +10,24 @@ from ..plugin_utils import _input as parse
 from ..plugin_utils._facts import Sighting
 from ..plugin_utils._holder import name_this_run
 from ..plugin_utils._inventory.hosts import EVERY_NODE
-from ..plugin_utils._planner.situation import Host, Request
+from ..plugin_utils._planner.situation import Host, Request, VerbOptions
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.survey import Progress, Survey
 from ..plugin_utils._runtime.variables import inventory_hosts, optional
 from ..plugin_utils._settings.model import HostVariables
 from ..plugin_utils._settings.resolve import resolve, roles_of
+from ..plugin_utils._status import FORMATS
 
 STATES = ("running", "planned", "stopped", "building", "failed", "surplus")
 
 
 class ActionModule(Action):
-    arguments: ClassVar = {"confirm": {"type": "str"}, "replace": {"type": "list", "elements": "str", "default": []}}
+    arguments: ClassVar = {
+        "confirm": {"type": "str"},
+        "replace": {"type": "list", "elements": "str", "default": []},
+        "verb_options": {"type": "dict", "default": {}},
+    }
 
     def perform(self, arguments: dict[str, Any]) -> Result:
         problems = Problems()
@@ -44,6 +49,7 @@ class ActionModule(Action):
         }
         if not any(host.node.runs_api and not host.is_surplus for host in hosts.values()) and not problems.errors:
             problems.error("No server is left in the inventory. To take the cluster down, use reset or destroy.")
+        options = _verb_options(parse.Section(arguments["verb_options"], problems))
         self.warn_in_one_block(problems.warnings)
         problems.refuse_if_any("The settings are not valid, and nothing was changed")
         if len(self.task_vars["ansible_play_batch"]) < len(self.task_vars["ansible_play_hosts"]):
@@ -54,7 +60,7 @@ class ActionModule(Action):
         replace = [
             str(host) for name in arguments["replace"] if name for host in groups.get(name.strip(), [name.strip()])
         ]
-        request = Request(arguments["confirm"], self.check_mode, replace, has_provider=cluster_file is not None)
+        request = Request(arguments["confirm"], self.check_mode, replace, cluster_file is not None, options=options)
         folder = Path(cluster_file).parent if cluster_file else Path(optional(members[0], "inventory_dir", "."))
         self._keep(Survey(settings, hosts, request, Path(str(folder)).absolute(), cluster_file and str(cluster_file)))
         return {"servers_outside_limit": [h.name for h in hosts.values() if h.node.is_server and not h.in_play]}
@@ -67,6 +73,20 @@ class ActionModule(Action):
         progress = Progress.load(self.store)
         progress.holder = progress.holder or name_this_run(os.getppid())
         self.store.put(progress)
+
+
+def _verb_options(given: parse.Section) -> VerbOptions:
+    texts = ("backup", "backup_dir", "survivor", "snapshot", "status_file")
+    return VerbOptions(
+        **{name: given.get(name, parse.text) for name in texts},
+        lost=given.get("lost", parse.items(parse.text), ()),
+        rotate=given.get("rotate", parse.items(_subject), ()),
+        status_format=given.get("status_format", parse.choice(*FORMATS)),
+    )
+
+
+def _subject(value: Any) -> str:
+    return parse.text(value).lower().replace("_", "-")
 
 
 def _state(host: HostVariables, problems: Problems) -> str:

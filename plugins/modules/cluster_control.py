@@ -14,7 +14,7 @@ description:
 options:
   operation:
     description: What to do. V(spare) waits until etcd can spare the nodes. V(await) waits for them and lifts
-      our cordon.
+      our cordon. V(watch) notes a remedy on each node and waits for it to work.
     type: str
     choices:
       - lock
@@ -24,6 +24,7 @@ options:
       - await
       - label
       - forget
+      - watch
     required: true
   holder:
     description: The run's name on the lock.
@@ -65,7 +66,7 @@ options:
     description: For V(drain), seconds that each pod has to stop.
     type: int
   wanted:
-    description: For V(label), each node's C(labels) and C(taints).
+    description: For V(label), each node's C(labels) and C(taints). For V(watch), its note.
     type: dict
     default: {}
 """
@@ -80,7 +81,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-#
+ailing:
+  description: The nodes that are still not Ready, each with the reason.
+  type: dict
+  returned: for V(watch)
 """
 
 from typing import Any
@@ -93,7 +97,7 @@ from ..module_utils._node.entry import finish
 OPTIONS = {
     "operation": {
         "type": "str",
-        "choices": ["lock", "unlock", "spare", "drain", "await", "label", "forget"],
+        "choices": ["lock", "unlock", "spare", "drain", "await", "label", "forget", "watch"],
         "required": True,
     },
     "holder": {"type": "str", "required": True},

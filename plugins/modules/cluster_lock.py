@@ -28,5 +28,8 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-#
+changed:
+  description: Whether the lock was taken or released.
+  type: bool
+  returned: success
 """

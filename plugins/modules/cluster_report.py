@@ -29,4 +29,8 @@ kubeconfig:
   description: The kubeconfig's path on the controller.
   type: str
   returned: success
+status:
+  description: What the status playbook shows.
+  type: dict
+  returned: for that playbook
 """

@@ -20,6 +20,10 @@ options:
     type: list
     elements: str
     default: []
+  verb_options:
+    description: The variables of the playbook that is running, such as C(backup) or C(rotate).
+    type: dict
+    default: {}
 """
 
 EXAMPLES = r"""

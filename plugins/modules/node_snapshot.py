@@ -16,6 +16,12 @@ options:
     description: How the snapshot's name starts.
     type: str
     required: true
+  folder:
+    description: Where snapshots are kept, if not in the usual place.
+    type: path
+  copy_to:
+    description: Also leave an uncompressed copy here, for the folder's owner, and delete older snapshots of this name.
+    type: path
   api_url:
     description: Where this server listens.
     type: str
@@ -41,6 +47,10 @@ path:
   description: The snapshot's path.
   type: str
   returned: success
+sha256:
+  description: The copy's checksum.
+  type: str
+  returned: with O(copy_to)
 """
 
 from pathlib import Path
@@ -49,10 +59,13 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._node.entry import finish
-from ..module_utils._node.snapshot import take_snapshot
+from ..module_utils._node.snapshot import hand_over, take_snapshot
+from ..module_utils._node.system import sha256
 
 OPTIONS = {
     "name": {"type": "str", "required": True},
+    "folder": {"type": "path"},
+    "copy_to": {"type": "path"},
     "api_url": {"type": "str", "default": "https://127.0.0.1:6443"},
     "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
@@ -60,8 +73,12 @@ OPTIONS = {
 
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
-    path = take_snapshot(options["binary"], Path(options["data_dir"]), options["api_url"], options["name"])
-    return {"changed": True, "path": str(path)}
+    folder = Path(options["folder"]) if options["folder"] else None
+    path = take_snapshot(options["binary"], Path(options["data_dir"]), options["api_url"], options["name"], folder)
+    if not options["copy_to"]:
+        return {"changed": True, "path": str(path)}
+    hand_over(path, options["name"], Path(options["copy_to"]))
+    return {"changed": True, "path": str(path), "sha256": sha256(Path(options["copy_to"]))}
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .api import Api
 from .drain import drain, uncordon
+from .healing import watch_recovery
 from .labels import reconcile
 from .ledger import release_lock, take_lock
 from .members import await_nodes, await_spare, forget
@@ -20,6 +21,8 @@ def control(options: Options) -> dict[str, Any]:
         return {"changed": release_lock(api, options["holder"], options["proven"])}
     # Every operation renews the lock, and so also finds out if this run has lost it.
     take_lock(api, options["holder"], options["lock_seconds"], options["take_over_from"])
+    if options["operation"] == "watch":
+        return {"changed": True, "ailing": watch_recovery(api, options["wanted"], options["timeout"])}
     return {"changed": OPERATIONS[options["operation"]](api, options)}
 
 

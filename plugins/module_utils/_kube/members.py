@@ -56,8 +56,12 @@ def forget(api: Api, names: Collection[str], seconds: int) -> bool:
     for name in names:
         changed |= api.delete(f"{NODES}/{name}")
         wait_until(f"{name} to leave the cluster", partial(_still_listed, api, name), seconds)
-        changed |= api.delete(f"{SYSTEM}/secrets/{name}.node-password.k3s")
+        changed |= forget_password(api, name)
     return changed
+
+
+def forget_password(api: Api, name: str) -> bool:
+    return api.delete(f"{SYSTEM}/secrets/{name}.node-password.k3s")
 
 
 def _still_listed(api: Api, name: str) -> str | None:

@@ -8,24 +8,24 @@ from .._problems import Problems
 from .._render import paths
 from .._render.blueprint import Credentials, password_of
 from .situation import Situation
+from .unfinished import token_change
 
 _ROTATE = "Unset it or write the running one; the rotate playbook changes it."
 
 
 def settle_credentials(situation: Situation, problems: Problems) -> Credentials:
     settings, members = situation.settings, situation.members
-    # A server that a killed run left half started has only the files that we gave it.
-    holders = members or situation.servers
-    token = _first(*(host.facts.token for host in holders), *(host.facts.content(paths.TOKEN) for host in holders))
-    agent_token = _first(
-        *(host.facts.agent_token for host in holders if _first(host.facts.agent_token) != _first(host.facts.token)),
-        *(host.facts.content(paths.AGENT_TOKEN) for host in holders),
-    )
-    wanted, wanted_for_agents = _first(settings.token), _first(settings.agent_token)
+    token, agent_token = live_tokens(situation)
+    wanted, wanted_for_agents = first_password(settings.token), first_password(settings.agent_token)
     if members and wanted and token and wanted != token:
         problems.error(f"k3s_token is not the running cluster's token. {_ROTATE}")
     if members and wanted_for_agents and agent_token and wanted_for_agents != agent_token:
         problems.error(f"k3s_agent_token is not the running cluster's agent token. {_ROTATE}")
+    if members and token and token == agent_token and any(not host.node.is_server for host in situation.declared):
+        problems.warn(
+            "The agents hold the server token, with which any of them could join as a server. "
+            "The rotate playbook with `-e rotate=token` gives them one of their own."
+        )
     return Credentials(
         token=wanted or token or new_password(),
         agent_token=wanted_for_agents or agent_token or new_password(),
@@ -33,9 +33,29 @@ def settle_credentials(situation: Situation, problems: Problems) -> Credentials:
     )
 
 
+def live_tokens(situation: Situation) -> tuple[str | None, str | None]:
+    """The server token and the agent token that the datastore has.
+
+    A cluster without an agent token keeps the server token in its place. Given a new one outside a rotation, k3s
+    starts once and then never again: "passwd newer than datastore".
+    """
+    members, change = situation.members, token_change(situation)
+    if change and any(map(change.is_in_force, members)):
+        return change.token, change.agent_token
+    # A server that a killed run left half started has only the files that we gave it.
+    holders = [host.facts for host in members or situation.servers]
+    token = first_password(*(facts.token for facts in holders), *(facts.content(paths.TOKEN) for facts in holders))
+    return token, first_password(
+        change.old_agent_token if change else None,
+        *(facts.agent_token for facts in holders),
+        *(facts.content(paths.AGENT_TOKEN) for facts in holders),
+        token if members else None,
+    )
+
+
 def new_password() -> str:
     return secrets.token_hex(32)
 
 
-def _first(*tokens: str | None) -> str | None:
+def first_password(*tokens: str | None) -> str | None:
     return next((password_of(token) for token in tokens if token and token.strip()), None)

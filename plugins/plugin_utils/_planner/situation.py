@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._backup import Origin
 from .._cluster_view import ClusterView, NodeView
 from .._facts import NodeFacts, Sighting
 from .._problems import Refused, some
@@ -53,6 +54,20 @@ class Host:
 
 
 @dataclass(frozen=True)
+class VerbOptions:
+    """What the playbooks other than site.yml are told, under the names of their variables."""
+
+    backup: str | None = None
+    backup_dir: str | None = None
+    survivor: str | None = None
+    snapshot: str | None = None
+    lost: Collection[str] = ()
+    rotate: Collection[str] = ()
+    status_format: str | None = None
+    status_file: str | None = None
+
+
+@dataclass(frozen=True)
 class Request:
     confirm: str | None = None
     check: bool = False
@@ -60,6 +75,9 @@ class Request:
     has_provider: bool = False
     has_changed: bool = False  # this run has changed something already
     cold_started: bool = False  # by this run
+    options: VerbOptions = field(default_factory=VerbOptions)
+    archive: Origin | None = None  # of the backup to restore, once it has been checked
+    is_rejoining: bool = False  # a restore or a healing has done its own part, and site.yml's planner does the rest
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._problems import Problems, Refused, bulleted, some
-from .credentials import settle_credentials
+from .backup import plan_backup
+from .blank import empty_plan
+from .heal import plan_heal
 from .leaving import retire
-from .orders import make_blueprint
+from .restore import plan_restore
+from .rotate import plan_rotate
 from .site import plan_site
 from .situation import Situation
 from .steps import Plan
-
-
-def empty_plan(situation: Situation) -> Plan:
-    return Plan(situation, make_blueprint(situation, settle_credentials(situation, Problems())))
 
 
 def plan_verify(situation: Situation, problems: Problems) -> Plan:
@@ -47,5 +46,10 @@ def plan_reset(situation: Situation, problems: Problems) -> Plan:
 PLANNERS: dict[str, Callable[[Situation, Problems], Plan]] = {
     "site": plan_site,
     "verify": plan_verify,
+    "status": lambda situation, problems: empty_plan(situation),
+    "backup": plan_backup,
+    "restore": plan_restore,
+    "rotate": plan_rotate,
+    "heal": plan_heal,
     "reset": plan_reset,
 }

@@ -62,6 +62,13 @@ class Resource(ABC, Generic[Found]):
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
 
+    @property
+    def existing(self) -> Found:
+        """`found`, for the methods that are called only when there is something."""
+        if self.found is None:
+            raise LookupError(f"{self} does not exist")
+        return self.found
+
     def describe(self) -> Mapping[str, Any]:
         """The attributes that the plan shows for a new resource. No secrets."""
         return {}

@@ -25,4 +25,5 @@ def control(action: Action, operation: str, **arguments: Any) -> Result:
     )
     progress.is_locked = operation != "unlock"
     action.store.put(progress)
-    return {"changed": result["changed"] and operation != "unlock"}
+    ailing = {"ailing": result["ailing"]} if "ailing" in result else {}
+    return {"changed": result["changed"] and operation != "unlock", **ailing}

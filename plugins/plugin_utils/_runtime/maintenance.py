@@ -2,10 +2,184 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from typing import Any
 
+from ansible.errors import AnsibleError
+
+from .._backup import SNAPSHOT, Origin, sha256_of
+from .._planner.backup import snapshot_folder
+from .._planner.credentials import live_tokens
+from .._planner.heal import NOTE_FORMAT
+from .._planner.restore import stale_nodes
 from .._planner.situation import Host
 from .._planner.steps import Step
+from .._problems import Refused
+from .._provision.engine import open_provider
+from .._provision.plan import Goal
+from .._render import paths
+from .._render.addresses import https_url
+from .._render.blueprint import Blueprint, binary_path
+from .._render.redact import Redactor
+from .._settings.export import secret_values
 from .action import Action, Result
+from .archives import find_archive, open_archive, save_archive
+from .definition import load_definition
+from .locking import control
+from .machines import provide_machines
+from .probing import probe_host
+from .provider_action import provision_for
+from .survey import Progress, Survey, load_situation
+from .values import rendered
 
-PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {}
+SNAPSHOT_NAME = "slipway-backup"
+
+
+def check_archive(action: Action, survey: Survey) -> None:
+    """Once in a run. What it holds is kept for the planner, and its snapshot for the server."""
+    given = survey.request.options.backup
+    if given and action.store.find(Origin) is None:
+        path = find_archive(given, survey.backups, survey.settings.cluster_id)
+        origin = open_archive(path, _backup_password(action), action.store.folder / SNAPSHOT)
+        action.say(f"  {path} is whole: {origin.cluster} on {origin.version}, taken {origin.taken:%F %T} UTC.")
+        action.store.put(origin)
+
+
+def _backup_password(action: Action) -> str | None:
+    """Never a task's argument, which callbacks may show. It is stripped as ansible-vault strips a password file."""
+    try:
+        password = rendered(action._templar, action.task_vars.get("cluster_backup_password"))
+    except ValueError as error:
+        raise Refused(f"backup_password cannot be read: {error}") from None
+    if password is not None and not str(password).strip():
+        raise Refused("backup_password is empty. Give it a value, or unset it for a backup that is not encrypted.")
+    return None if password is None else str(password).strip()
+
+
+def _backup(action: Action, step: Step, host: Host) -> Result:
+    survey, origin, password = action.store.get(Survey), step.arguments["origin"], _backup_password(action)
+    remote, local = _in_transit(action), action.store.folder / SNAPSHOT
+    options = {"name": SNAPSHOT_NAME, "folder": snapshot_folder(host), "copy_to": remote}
+    taken = action.require("node_snapshot", **_installation(action, host), **options)
+    action._connection.fetch_file(remote, str(local))
+    if sha256_of(local) != taken["sha256"]:
+        raise Refused(f"The snapshot was damaged on its way from {host.name}, and no backup was written.")
+    # A backup holds no lock, and is worthless with the wrong token.
+    probe_host(action, host)
+    situation = load_situation(action.store)
+    is_rotating = situation.hosts[host.name].facts.content(paths.UNFINISHED) != host.facts.content(paths.UNFINISHED)
+    if is_rotating or live_tokens(situation)[0] != origin.token:
+        raise Refused("The cluster's token changed while the snapshot was taken, and no backup was written.")
+    if not survey.request.options.backup_dir:
+        survey.artifacts.prepare()
+    path = save_archive(survey.backups, origin, local, password)
+    secrecy = "encrypted" if password else "not encrypted: it holds every Secret and the cluster's keys"
+    action.say(f"  Backup: {path} ({path.stat().st_size / 2**20:.1f} MiB, {secrecy})")
+    return {"changed": True, "backup": str(path)}
+
+
+def _send_snapshot(action: Action, step: Step, host: Host) -> Result:
+    local, remote = action.store.folder / SNAPSHOT, _in_transit(action)
+    action._transfer_file(str(local), remote)
+    return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256_of(local))
+
+
+def _forget_others(action: Action, step: Step, host: Host) -> Result:
+    view, settings = host.facts.cluster, action.store.get(Survey).settings
+    if view is None:
+        raise Refused(f"The restored API does not answer: {host.facts.api_error}. Run the restore playbook again.")
+    # Whoever held the lock when the data was taken holds nothing now.
+    progress = Progress.load(action.store)
+    progress.dead_holder = view.holder
+    action.store.put(progress)
+    names = stale_nodes(view, settings, step.arguments["staying"])
+    return control(action, "forget", nodes=names, timeout=settings.operations.start_timeout)
+
+
+def _restored(action: Action, step: Step, host: Host) -> Result:
+    result = _on_node(action, host, operation="finish")
+    progress = Progress.load(action.store)
+    progress.is_rejoining = True
+    action.store.put(progress)
+    return result
+
+
+def _heal_restart(action: Action, step: Step, host: Host) -> Result:
+    """A restart that fails has still been tried, and makes way for the next remedy."""
+    try:
+        return _on_node(action, host, operation="restart", **step.arguments)
+    except (Refused, AnsibleError) as failure:
+        action.say(f"  {host.name}: {failure}")
+        return {"changed": True}
+
+
+def _heal_reboot(action: Action, step: Step, host: Host) -> Result:
+    definition = load_definition(action._loader, str(action.store.get(Survey).cluster_file))
+    provision_for(action, open_provider(definition.provider, definition.values), Goal(reboot=step.arguments["names"]))
+    return {"changed": True}
+
+
+def _heal_watch(action: Action, step: Step, host: Host) -> Result:
+    remedies = step.arguments["remedies"]
+    notes = {name: {"format": NOTE_FORMAT, "remedy": kind, "time": int(time.time())} for name, kind in remedies.items()}
+    ailing = control(action, "watch", wanted=notes, timeout=step.arguments["timeout"])["ailing"]
+    for name in sorted(remedies.keys() - ailing.keys()):
+        action.say(f"  {name} is Ready after a {remedies[name]}.")
+    progress = Progress.load(action.store)
+    progress.left_undone += [
+        f"{name} is still not Ready after a {remedies[name]} ({reason}). A later run takes the next step."
+        for name, reason in ailing.items()
+    ]
+    action.store.put(progress)
+    probe_host(action, host)
+    return {"changed": True}
+
+
+def _heal_replace(action: Action, step: Step, host: Host) -> Result:
+    progress = Progress.load(action.store)
+    progress.focus, progress.is_rejoining = set(step.arguments["joining"]), True
+    progress.given_up += progress.left_undone
+    action.store.put(progress)
+    replaced = step.arguments["replace"]
+    return {"changed": bool(replaced) and provide_machines(action, replace=replaced)["changed"]}
+
+
+def _on_node(action: Action, host: Host, **arguments: Any) -> Result:
+    blueprint = action.store.get(Blueprint)
+    arguments.setdefault("timeout", blueprint.settings.operations.start_timeout)
+    try:
+        result = action.require("node_maintain", **_installation(action, host), **arguments)
+    except Refused as refusal:
+        credentials = blueprint.credentials
+        redact = Redactor({*secret_values(blueprint.settings), credentials.token, credentials.agent_token})
+        raise Refused(redact(str(refusal))) from None
+    if "old_state" in result:
+        action.say(f"  {host.name}: the old state is in {result['old_state']}")
+    return {"changed": True}
+
+
+def _installation(action: Action, host: Host) -> dict[str, str]:
+    node, port = host.node, action.store.get(Blueprint).settings.network.api_port
+    address = node.config.get("bind-address", "127.0.0.1")
+    api_url = https_url("127.0.0.1" if address == "0.0.0.0" else address, port)
+    return {"binary": binary_path(node), "data_dir": node.data_dir, "api_url": api_url}
+
+
+def _in_transit(action: Action) -> str:
+    """A path in the login user's private folder for this task, which Ansible removes."""
+    shell = action._connection._shell
+    return str(shell.join_path(shell.tmpdir or action._make_tmp_path(), SNAPSHOT))
+
+
+PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
+    "maintain": lambda action, step, host: _on_node(action, host, **step.arguments),
+    "backup": _backup,
+    "send_snapshot": _send_snapshot,
+    "forget_others": _forget_others,
+    "restored": _restored,
+    "heal_restart": _heal_restart,
+    "heal_reboot": _heal_reboot,
+    "heal_watch": _heal_watch,
+    "heal_replace": _heal_replace,
+}

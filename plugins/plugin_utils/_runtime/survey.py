@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._artifacts import Artifacts
+from .._backup import Origin
 from .._facts import Sighting
 from .._planner.situation import Host, Request, Situation
 from .._settings.model import Settings
@@ -24,6 +26,11 @@ class Survey:
     @property
     def artifacts(self) -> Artifacts:
         return Artifacts(self.inventory_dir)
+
+    @property
+    def backups(self) -> Path:
+        given = self.request.options.backup_dir
+        return Path(os.path.expanduser(given)).absolute() if given else self.artifacts.backups
 
     def with_settings(self, settings: Settings) -> Survey:
         hosts = {name: replace(host, node=settings.nodes[name]) for name, host in self.hosts.items()}
@@ -43,7 +50,10 @@ class Progress:
     booting: set[str] = field(default_factory=set)  # machines whose SSH is worth waiting for
     replaced: set[str] = field(default_factory=set)
     proof: str | None = None
-    left_undone: list[str] = field(default_factory=list)
+    left_undone: list[str] = field(default_factory=list)  # by the latest round
+    given_up: list[str] = field(default_factory=list)  # by earlier ones, and not looked at again
+    is_rejoining: bool = False
+    focus: set[str] | None = None  # the only hosts that the rest of the run may touch, as under --limit
 
     @classmethod
     def load(cls, store: RunStore) -> Progress:
@@ -57,6 +67,12 @@ def load_situation(store: RunStore, survey: Survey | None = None) -> Situation:
         replace=[name for name in survey.request.replace if name not in progress.replaced],
         has_changed=progress.has_changed,
         cold_started=progress.cold_started,
+        archive=store.find(Origin),
+        is_rejoining=progress.is_rejoining,
     )
-    hosts = {name: replace(host, sighting=store.find(Sighting, name)) for name, host in survey.hosts.items()}
+    focus = survey.hosts if progress.focus is None else progress.focus
+    hosts = {
+        name: replace(host, sighting=store.find(Sighting, name), in_play=host.in_play and name in focus)
+        for name, host in survey.hosts.items()
+    }
     return Situation(survey.settings, hosts, request)

@@ -9,7 +9,7 @@
       slipway.k3s.cluster_users:
       run_once: true
       delegate_to: "{{ cluster_plan.control or omit }}"
-      when: cluster_verb == 'site'
+      when: cluster_verb in ['site', 'restore']
 
     - name: Report
       slipway.k3s.cluster_report:

@@ -3,6 +3,7 @@
   slipway.k3s.cluster_settings:
     confirm: "{{ cluster_confirm }}"
     replace: "{{ cluster_replace }}"
+    verb_options: "{{ __cluster_verb_options[cluster_verb] | default({}) }}"
   run_once: true
   register: cluster_settings
 

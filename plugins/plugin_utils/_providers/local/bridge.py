@@ -90,18 +90,18 @@ class Bridge(Resource[Link]):
 
     @property
     def address(self) -> str:
-        assert self.subnet
+        if self.subnet is None:
+            raise LookupError(f"{self} is not declared")
         return f"{self.subnet[1]}/{self.subnet.prefixlen}"
 
     def describe(self) -> Mapping[str, Any]:
         return {"address": self.address}
 
     def differences(self) -> Sequence[Difference]:
-        assert self.found
         differences = []
-        if self.address not in self.found.addresses:
-            differences.append(Difference("address", ", ".join(self.found.addresses) or "none", self.address))
-        if not self.found.up:
+        if self.address not in self.existing.addresses:
+            differences.append(Difference("address", ", ".join(self.existing.addresses) or "none", self.address))
+        if not self.existing.up:
             differences.append(Difference("state", "down", "up"))
         if host.read(forwarding_switch(self.name)).strip() == "0":
             differences.append(Difference("forwarding", "off", "on"))

@@ -62,15 +62,14 @@ class Firewall(Resource[Rules]):
         return {"outbound": "through NAT" if self.outbound else "refused"}
 
     def differences(self) -> Sequence[Difference]:
-        assert self.found
         differences = []
         comments = tuple(comment for rules in self._rules().values() for comment in rules)
-        if self.found.comments != comments:
-            gone, new = set(self.found.comments) - set(comments), set(comments) - set(self.found.comments)
+        if self.existing.comments != comments:
+            gone, new = set(self.existing.comments) - set(comments), set(comments) - set(self.existing.comments)
             before, after = ("; ".join(sorted(some)) or "none" for some in (gone, new))
             differences.append(Difference("rules", before, after))
-        if set(self.found.exceptions) != set(self._exceptions()):
-            counts = len(self.found.exceptions), len(self._exceptions())
+        if set(self.existing.exceptions) != set(self._exceptions()):
+            counts = len(self.existing.exceptions), len(self._exceptions())
             differences.append(Difference("exceptions to iptables' FORWARD policy", *counts))
         if self.outbound and host.read(forwarding_switch("all")).strip() == "0":
             differences.append(Difference("the host's IPv4 forwarding", "off", "on"))

@@ -60,13 +60,17 @@ class LocalMachine(Resource[Record]):
         self.login = login
         self.links = links
 
+    @property
+    def _wanted(self) -> Record:
+        if self.declared is None:
+            raise LookupError(f"{self} is not declared")
+        return self.declared
+
     def describe(self) -> Mapping[str, Any]:
-        assert self.declared
-        return {"address": ", ".join(nic.ip for nic in self.declared.nics), "image": self.declared.image}
+        return {"address": ", ".join(nic.ip for nic in self._wanted.nics), "image": self._wanted.image}
 
     def differences(self) -> Sequence[Difference]:
-        found, declared = self.found, self.declared
-        assert found and declared
+        found, declared = self.existing, self._wanted
         pairs = {
             "image": (found.image, declared.image),
             "role": (found.role, declared.role),
@@ -94,28 +98,25 @@ class LocalMachine(Resource[Record]):
         return "running" if machine.host_key(record) else "starting"
 
     def create(self) -> None:
-        assert self.declared
-        machine.create(self.declared, image.ensure(self.declared.image), cloud_config(self.name, self.login))
-        self.found = self.declared
-        self._bring_up(self.found)
+        machine.create(self._wanted, image.ensure(self._wanted.image), cloud_config(self.name, self.login))
+        self.found = self._wanted
+        self._bring_up(self.existing)
 
     def update(self) -> None:
-        assert self.found and self.declared
-        if self.found.ports.keys() - self.links.keys():
+        if self.existing.ports.keys() - self.links.keys():
             # Only a boot gives a machine a network card.
-            machine.stop(self.found)
-        elif machine.is_running(self.found):
-            for port, nic in self.found.ports.items():
+            machine.stop(self.existing)
+        elif machine.is_running(self.existing):
+            for port, nic in self.existing.ports.items():
                 host.run("ip", "link", "set", port, "master", nic.bridge, "up")
-        self._bring_up(self.found)
-        if self.found.dns_servers != self.declared.dns_servers:
-            self.found = replace(self.found, dns_servers=self.declared.dns_servers)
-            machine.set_dns_servers(self.found)
+        self._bring_up(self.existing)
+        if self.existing.dns_servers != self._wanted.dns_servers:
+            self.found = replace(self.existing, dns_servers=self._wanted.dns_servers)
+            machine.set_dns_servers(self.existing)
 
     def reboot(self) -> None:
-        assert self.found
-        machine.stop(self.found)
-        self._bring_up(self.found)
+        machine.stop(self.existing)
+        self._bring_up(self.existing)
 
     def _bring_up(self, record: Record) -> None:
         machine.start(record)

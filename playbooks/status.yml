@@ -1,0 +1,11 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: _inventory.yml
+
+- name: Show the cluster's state
+  hosts: slipway_nodes
+  gather_facts: false
+  become: true
+  roles:
+    - role: slipway.k3s.cluster
+      cluster_verb: status

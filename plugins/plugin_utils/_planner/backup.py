@@ -1,0 +1,56 @@
+"""The plan for `backup.yml`."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+from .._backup import Origin
+from .._problems import Problems, Refused, bulleted
+from .._settings.options import SECRET_OPTIONS
+from .blank import empty_plan
+from .credentials import live_tokens
+from .situation import Host, Situation
+from .steps import Plan
+
+
+def plan_backup(situation: Situation, problems: Problems) -> Plan:
+    """It takes no lock, so that a schedule never stands in an operator's way."""
+    if situation.datastore == "external":
+        raise Refused(
+            "The datastore is external: back it up with its own tools, and keep /etc/rancher/k3s/token of a server."
+        )
+    running = [host for host in situation.members if host.facts.datastore and host.facts.is_running]
+    if not running:
+        causes = [f"{host.name}: {host.silence or 'k3s is not running'}" for host in situation.servers]
+        raise Refused(bulleted("No backup was taken, because no server with the datastore is running", causes))
+    # A member that is cut off from the others would hand out old data.
+    source = max(running, key=lambda host: (host.facts.cluster is not None, host.in_play))
+    if source.facts.cluster is None and source.node.runs_api:
+        problems.warn(f"The API on {source.name} does not answer, so the backup may lack the latest writes.")
+    plan = empty_plan(situation)
+    plan.add("backup", f"Back the cluster up from {source.name}", [source], origin=origin_of(situation, source))
+    return plan
+
+
+def origin_of(situation: Situation, server: Host) -> Origin:
+    facts = server.facts
+    token, agent_token = live_tokens(situation)
+    if not (token and facts.version and server.sighting):
+        raise Refused(f"{server.name} has no k3s, or no token, and a datastore is of no use without its token.")
+    # An etcd-only server's options need not have the network's ranges.
+    witness = next((host.facts for host in (server, *situation.members) if host.node.runs_api), facts)
+    return Origin(
+        cluster=situation.settings.cluster_id,
+        taken=datetime.fromtimestamp(server.sighting.time, UTC),
+        version=facts.version,
+        datastore=facts.datastore or "etcd",
+        token=token,
+        agent_token=agent_token or token,
+        ca_hash=facts.ca_hash,
+        config={name: value for name, value in witness.config.items() if name not in SECRET_OPTIONS},
+        flannel=witness.flannel,
+    )
+
+
+def snapshot_folder(server: Host) -> str:
+    return str(server.facts.config.get("etcd-snapshot-dir") or f"{server.node.data_dir}/server/db/snapshots")

@@ -1,0 +1,35 @@
+"""How long a node's certificates last."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+from cryptography import x509
+
+from .._problems import some
+from .situation import Host, Situation
+
+WARNING_DAYS = 60
+
+
+def days_left(host: Host) -> int | None:
+    """Of the certificate that ends first, when the host was probed. Negative once it has ended."""
+    ends = [end for text in host.facts.certificates if (end := _end_of(text))]
+    return (min(ends) - datetime.fromtimestamp(host.sighting.time, UTC)).days if ends and host.sighting else None
+
+
+def expiry_warnings(situation: Situation) -> list[str]:
+    left = {host.name: days for host in situation.declared if (days := days_left(host)) is not None}
+    expiring = sorted((name for name, days in left.items() if days < WARNING_DAYS), key=left.__getitem__)
+    if not expiring:
+        return []
+    days = left[expiring[0]]
+    when = "have expired" if days < 0 else f"expire in as little as {days} days"
+    return [f"Certificates on {some(expiring)} {when}. Run the rotate playbook with `-e rotate=certificates`."]
+
+
+def _end_of(text: str) -> datetime | None:
+    try:
+        return x509.load_pem_x509_certificate(text.encode()).not_valid_after_utc
+    except ValueError:
+        return None  # k3s may be writing it at this moment

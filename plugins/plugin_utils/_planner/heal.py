@@ -1,0 +1,149 @@
+"""The plan for `heal.yml`: each node that has been NotReady for long enough gets its next remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from .._cluster_view import NodeView
+from .._problems import Problems, Refused, bulleted, some
+from .blank import empty_plan
+from .review import held_settings, review
+from .site import plan_site
+from .situation import Host, Situation
+from .steps import Plan
+
+NOTE_FORMAT = 1
+MOST_UNHEALTHY_PERCENT = 40
+RESTART, REBOOT, REPLACE, JOIN = "restart", "reboot", "replace", "join"
+CORDON = "node.kubernetes.io/unschedulable"
+# A remedy can itself change the Ready condition, from Unknown to False. A later change is a new fault.
+AFTERMATH_SECONDS = 600
+
+
+def plan_heal(situation: Situation, problems: Problems) -> Plan:
+    if situation.request.is_rejoining:
+        return plan_site(situation, problems)
+    plan = empty_plan(situation)
+    situation.require_control()
+    _stop_at_a_wide_fault(situation)
+    remedies = _due_remedies(plan, problems)
+    plan.control = next((host for host in situation.answering if host not in remedies), situation.answering[0])
+    if not remedies:
+        return plan
+    by_remedy = {kind: [host for host in remedies if remedies[host] == kind] for kind in set(remedies.values())}
+    plan.lock()
+    for host in remedies:
+        if (node := situation.node_of(host)) and node.runs_etcd:
+            plan.spare(host.node.name)
+    seconds = min(situation.settings.operations.heal_after, situation.settings.operations.start_timeout)
+    if hosts := by_remedy.get(RESTART):
+        plan.add("heal_restart", f"Restart k3s on {some(_names(hosts))}", hosts, timeout=seconds)
+    if hosts := by_remedy.get(REBOOT):
+        plan.add("heal_reboot", f"Reboot {some(_names(hosts))}", names=_names(hosts))
+    if tried := {host.node.name: kind for host, kind in remedies.items() if kind in (RESTART, REBOOT)}:
+        plan.add("heal_watch", f"Wait for {some(tried)}", [plan.control], remedies=tried, timeout=seconds)
+    replaced, joining = (_names(by_remedy.get(kind, [])) for kind in (REPLACE, JOIN))
+    if replaced or joining:
+        title = f"Replace the machine of {some(replaced)}" if replaced else f"Go on to join {some(joining)}"
+        plan.add("heal_replace", title, replace=replaced, joining=[*replaced, *joining])
+        plan.again = True
+    return plan
+
+
+def _stop_at_a_wide_fault(situation: Situation) -> None:
+    nodes = list(situation.view.nodes.values()) if situation.view else []
+    unhealthy = [node for node in nodes if not node.ready]
+    if 100 * len(unhealthy) > MOST_UNHEALTHY_PERCENT * len(nodes):
+        heading = (
+            f"Nothing was healed: {len(unhealthy)} of {len(nodes)} nodes are not Ready, which is over "
+            f"{MOST_UNHEALTHY_PERCENT}%, so the cause is probably outside the nodes"
+        )
+        raise Refused(bulleted(heading, (f"{node.name}: {node.reason}" for node in unhealthy[:20])))
+
+
+def _due_remedies(plan: Plan, problems: Problems) -> dict[Host, str]:
+    situation = plan.situation
+    remedies: dict[Host, str] = {}
+    for host in (host for host in situation.declared if host.in_play):
+        node = situation.node_of(host)
+        if node is None and not host.node.config.get("disable-agent"):
+            problems.warn("The host is not in the cluster, so it is not healed: site.yml joins it.", host.name)
+        if node is None or node.ready:
+            continue
+        if reason := _reason_to_wait(situation, host, node, remedies):
+            problems.warn(f"{host.name} is not Ready, and is left for now: {reason}.")
+            continue
+        try:
+            remedies[host] = _next_remedy(situation, host, node)
+        except Refused as refusal:
+            plan.left_undone.append(f"{host.name} is not Ready ({node.reason}). {refusal}")
+    return remedies
+
+
+def _reason_to_wait(situation: Situation, host: Host, node: NodeView, others: Mapping[Host, str]) -> str | None:
+    patience = situation.settings.operations.heal_after
+    remedy, age = _last_remedy(situation, node)
+    if not node.cordoned_by_us and any(taint.startswith(f"{CORDON}:") for taint in node.taints):
+        return "somebody has cordoned it"
+    if remedy and age < patience:
+        return f"it had a {remedy} {age:.0f} s ago, and k3s_heal_after is {patience}"
+    if not remedy and node.seconds_in_state < patience:
+        return f"that began {node.seconds_in_state} s ago, and k3s_heal_after is {patience}"
+    if host.node.is_server and any(other.node.is_server for other in others):
+        return "a run heals one server"
+    return None
+
+
+def _last_remedy(situation: Situation, node: NodeView) -> tuple[str | None, float]:
+    """The remedy that the present fault has had, and how many seconds ago."""
+    note = node.healing or {}
+    if note.get("format") != NOTE_FORMAT or not isinstance(note.get("time"), int | float):
+        return None, 0
+    age = max(host.sighting.time for host in situation.answering if host.sighting) - note["time"]
+    is_current = note.get("remedy") in (RESTART, REBOOT) and age - node.seconds_in_state < AFTERMATH_SECONDS
+    return (note["remedy"], age) if is_current else (None, 0)
+
+
+def _next_remedy(situation: Situation, host: Host, node: NodeView) -> str:
+    """A remedy that cannot reach the node is passed over."""
+    last, _ = _last_remedy(situation, node)
+    if host.is_seen and not host.is_member:  # a new machine that a killed run did not get to join
+        _check_it_can_join(situation)
+        return JOIN
+    if node.runs_etcd and not _etcd_can_spare(situation, node, for_good=False):
+        raise Refused("etcd cannot spare it at present.")
+    if last is None and host.is_seen:
+        return RESTART
+    if not situation.request.has_provider:
+        tried = "A restart did not help" if last else f"It does not answer ({host.silence})"
+        raise Refused(f"{tried}, and without a provider its machine cannot be rebooted.")
+    if last != REBOOT and host.state not in ("planned", "failed"):
+        return REBOOT
+    if node.runs_etcd and not _etcd_can_spare(situation, node, for_good=True):
+        raise Refused("Its machine has to be replaced, which etcd would not survive: use site.yml with replace.")
+    if host.node.is_server and situation.datastore == "sqlite":
+        raise Refused("Its machine has to be replaced, and holds the only copy of the datastore: use restore.")
+    if situation.request.confirm != (name := situation.settings.cluster_id):
+        raise Refused(f"All that is left is to replace its machine. To allow that, add: -e confirm={name}")
+    _check_it_can_join(situation)
+    return REPLACE
+
+
+def _etcd_can_spare(situation: Situation, node: NodeView, for_good: bool) -> bool:
+    """One or two members never keep their quorum. They get over a restart, but not over a lost disk."""
+    members = [member for member in situation.view.nodes.values() if member.runs_etcd] if situation.view else []
+    voting = sum(member.votes for member in members if member.name != node.name)
+    majority = len(members) // 2 + 1
+    return voting >= (majority if for_good else min(majority, len(members) - 1))
+
+
+def _check_it_can_join(situation: Situation) -> None:
+    """Before a machine is deleted. Its successor gets the inventory's settings."""
+    problems = Problems()
+    held_settings(situation, problems)
+    review(situation, problems)
+    problems.refuse_if_any("A new machine could not join, since the inventory does not fit the cluster")
+
+
+def _names(hosts: Sequence[Host]) -> list[str]:
+    return [host.name for host in hosts]

@@ -1,0 +1,174 @@
+"""The plan for `rotate.yml`. Whatever is rotated, one rolling restart brings it into force."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from .._problems import Problems, Refused, did_you_mean, some
+from .._render import paths
+from .._render.blueprint import password_of
+from .blank import empty_plan
+from .certificates import days_left
+from .credentials import first_password, live_tokens, new_password
+from .orders import Order
+from .situation import Host, Situation
+from .steps import Plan
+from .unfinished import TokenChange, token_change
+
+CERTIFICATES, TOKEN, SECRETS_KEY = SUBJECTS = ("certificates", "token", "secrets-key")
+LEAST_REENCRYPTION_SECONDS = 600  # at about five Secrets a second
+
+
+def plan_rotate(situation: Situation, problems: Problems) -> Plan:
+    subjects = situation.request.options.rotate
+    plan = empty_plan(situation)
+    hosts = [host for host in situation.hosts.values() if host.in_play and host.is_member]
+    servers = [host for host in hosts if host.node.is_server]
+    _check(situation, hosts, problems)
+    change = _next_tokens(situation, problems) if TOKEN in subjects else None
+    problems.refuse_if_any("Nothing was rotated")
+    if CERTIFICATES in subjects and _is_locked_out(situation):
+        # etcd's members no longer accept each other, so none can wait for the rest.
+        _restart(plan, servers, "Renew the expired certificates of")
+        plan.again = True
+        return plan
+
+    plan.control = leader = situation.require_control()
+    plan.lock()
+    is_committed = change is not None and _is_committed(situation, change)
+    if SECRETS_KEY in subjects and not is_committed:
+        _rotate_secrets_key(plan, leader, servers)
+    if change:
+        _rotate_tokens(plan, leader, hosts, change, is_committed)
+    # A server that is down costs the quorum nothing. After a new key, k3s wants the one that made it next.
+    for server in sorted(servers, key=lambda host: (host.facts.is_running, host is not leader, host.node.runs_api)):
+        _roll(plan, [server])
+    agents = [host for host in hosts if not host.node.is_server and {CERTIFICATES, TOKEN} & set(subjects)]
+    size = situation.settings.operations.agent_batch
+    for start in range(0, len(agents), size):
+        _roll(plan, agents[start : start + size])
+    _finish(plan, servers, change)
+    return plan
+
+
+def _check(situation: Situation, hosts: Sequence[Host], problems: Problems) -> None:
+    subjects = situation.request.options.rotate
+    if not subjects:
+        raise Refused(f"Say what to rotate, with -e rotate=... and one or more of: {', '.join(SUBJECTS)}.")
+    for subject in subjects:
+        if subject not in SUBJECTS:
+            problems.error(f"rotate is {subject}, not one of {', '.join(SUBJECTS)}.{did_you_mean(subject, SUBJECTS)}")
+    if situation.is_limited and {TOKEN, SECRETS_KEY} & set(subjects):
+        problems.error("Tokens and the secrets key belong to the whole cluster: leave out --limit.")
+    for silent in situation.silent_servers if any(host.node.is_server for host in hosts) else ():
+        problems.error(f"No server is restarted while {silent.name} does not answer: {silent.silence}")
+    if SECRETS_KEY in subjects and not any(host.facts.config.get("secrets-encryption") for host in situation.members):
+        problems.error("Secrets are not encrypted on this cluster (kube_encrypt_secret_data), so there is no key.")
+    if TOKEN not in subjects and _unfinished(situation):
+        problems.error("A rotation of the tokens has not finished: run this with -e rotate=token first.")
+    for host in hosts if TOKEN in subjects else ():
+        if host.facts.config.get("token-file") != paths.TOKEN:
+            problems.error("The node's token is not one that the collection wrote: run site.yml first.", host.name)
+
+
+def _is_locked_out(situation: Situation) -> bool:
+    has_expired = any((days_left(host) or 0) < 0 for host in situation.members)
+    return has_expired and not (situation.answering or situation.is_limited or situation.request.has_changed)
+
+
+def _unfinished(situation: Situation) -> TokenChange | None:
+    """site.yml may have finished a killed rotation and left its note, which must not pass for a new one."""
+    change = token_change(situation)
+    if change is None:
+        return None
+
+    def is_done(host: Host) -> bool:
+        own = change.token if host.node.is_server else change.agent_token
+        return password_of(host.facts.content(paths.TOKEN) or "") == own and not host.facts.restart_pending
+
+    is_finished = all(map(change.is_in_force, situation.members)) and all(
+        is_done(host) for host in situation.hosts.values() if host.is_member
+    )
+    return None if is_finished else change
+
+
+def _is_committed(situation: Situation, change: TokenChange) -> bool:
+    """Whether a killed run got the tokens into the datastore. If only the agents' changes, it is done again."""
+    return change.token != change.old_token and any(map(change.is_in_force, situation.members))
+
+
+def _next_tokens(situation: Situation, problems: Problems) -> TokenChange | None:
+    settings = situation.settings
+    wanted, wanted_for_agents = first_password(settings.token), first_password(settings.agent_token)
+    if change := _unfinished(situation):
+        if wanted not in (None, change.token) or wanted_for_agents not in (None, change.agent_token):
+            problems.error("An unfinished rotation has other tokens than the inventory: unset them until it is done.")
+        return change
+    token, agent_token = live_tokens(situation)
+    if token is None or agent_token is None:
+        return None  # there is no cluster, as the planner goes on to say
+    if wanted == token and wanted_for_agents in (None, agent_token):
+        problems.error(
+            "k3s_token holds the running token. Write the new one there first, or unset it for a random one."
+        )
+    return TokenChange(wanted or new_password(), wanted_for_agents or new_password(), token, agent_token)
+
+
+def _rotate_secrets_key(plan: Plan, leader: Host, servers: Sequence[Host]) -> None:
+    seconds = max(plan.situation.settings.operations.start_timeout, LEAST_REENCRYPTION_SECONDS)
+    plan.add("maintain", "Note that the servers have to restart", servers, operation="owe_restart")
+    plan.add(
+        "maintain", "Encrypt every Secret with a new key", [leader], operation="rotate_secrets_key", timeout=seconds
+    )
+
+
+def _rotate_tokens(plan: Plan, leader: Host, hosts: Sequence[Host], change: TokenChange, is_committed: bool) -> None:
+    servers = [host for host in hosts if host.node.is_server]
+    credentials = replace(plan.blueprint.credentials, token=change.token, agent_token=change.agent_token)
+    token = credentials.secure("server", change.token)
+    if not is_committed:
+        # The datastore is lost with its token, so every server has the new one before it counts.
+        plan.add("maintain", "Give every server the coming tokens", servers, operation="note_tokens", **asdict(change))
+        if leader.facts.datastore == "etcd":
+            plan.spare(leader.node.name)
+        for_agents = change.agent_token if change.agent_token != change.old_agent_token else None
+        title = f"Rotate the tokens on {leader.name}"
+        plan.add("maintain", title, [leader], operation="rotate_tokens", token=token, agent_token=for_agents)
+    # At once, since from here on no server can start with the old token.
+    title = "Write the servers' token files"
+    plan.add("maintain", title, servers, operation="write_tokens", token=token, agent_token=change.agent_token)
+    if agents := [host for host in hosts if not host.node.is_server]:
+        token = credentials.secure("node", change.agent_token)
+        plan.add("maintain", "Write the agents' token files", agents, operation="write_tokens", token=token)
+
+
+def _roll(plan: Plan, hosts: Sequence[Host]) -> None:
+    """One server, or a batch of agents."""
+    answering = plan.situation.answering
+    plan.control = next((host for host in answering if host not in hosts), answering[0])
+    if hosts[0].facts.datastore == "etcd" and hosts[0].facts.is_running:
+        plan.spare(hosts[0].node.name)
+    _restart(plan, hosts, "Restart")
+    versions = {host.name: host.facts.version for host in hosts}
+    orders = {name: Order(version, {}) for name, version in versions.items() if version}
+    plan.await_nodes([host for host in hosts if host.name in orders], orders)
+
+
+def _restart(plan: Plan, hosts: Sequence[Host], verb: str) -> None:
+    renew = CERTIFICATES in plan.situation.request.options.rotate
+    title = f"{verb} {some(host.name for host in hosts)}"
+    plan.add("maintain", title, hosts, operation="restart", new_certificates=renew)
+
+
+def _finish(plan: Plan, servers: Sequence[Host], change: TokenChange | None) -> None:
+    situation = plan.situation
+    if change:
+        plan.add("maintain", "Mark the tokens as rotated", servers, operation="finish")
+    if situation.settings.operations.proof and plan.has_pod_network:
+        plan.prove([host for host in situation.declared if (node := situation.node_of(host)) and node.ready])
+    if servers:
+        plan.add("probe", "Read the new kubeconfig", servers)
+    plan.left_undone += [
+        f"{host.name} was left as it is: {host.silence}" for host in situation.declared if host.in_play and host.silence
+    ]

@@ -1,0 +1,53 @@
+"""What a killed rotation or restore has noted on the servers."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ...module_utils._node.unfinished import FORMAT
+from .._problems import Refused
+from .._render import paths
+from .._render.blueprint import password_of
+from .situation import Host, Situation
+
+
+@dataclass(frozen=True)
+class TokenChange:
+    token: str = field(repr=False)
+    agent_token: str = field(repr=False)
+    old_token: str = field(repr=False)
+    old_agent_token: str = field(repr=False)
+
+    def is_in_force(self, server: Host) -> bool:
+        tokens = (server.facts.token, server.facts.agent_token)
+        return [password_of(token or "") for token in tokens] == [self.token, self.agent_token]
+
+
+def token_change(situation: Situation) -> TokenChange | None:
+    note = next((note for host in situation.members if (note := _note(host, "token"))), None)
+    return TokenChange(*(note[entry.name] for entry in fields(TokenChange))) if note else None
+
+
+def restoring_server(situation: Situation) -> Host | None:
+    return next((host for host in situation.servers if _note(host, "restore")), None)
+
+
+def refuse_during_restore(situation: Situation) -> None:
+    """Half-way through, the servers can look as if there had never been a cluster."""
+    if host := restoring_server(situation):
+        raise Refused(
+            f"A restore on {host.name} has not finished, and nothing was changed. "
+            "Run the restore playbook again, or give the cluster up with reset."
+        )
+
+
+def _note(host: Host, task: str) -> dict[str, Any] | None:
+    try:
+        note: dict[str, Any] = json.loads(host.facts.content(paths.UNFINISHED) or '{"format": 1, "task": null}')
+        if note["format"] > FORMAT:
+            raise Refused(f"{paths.UNFINISHED} on {host.name} is from a newer slipway.k3s: upgrade the collection.")
+        return note if note["task"] == task else None
+    except (ValueError, KeyError, TypeError):
+        raise Refused(f"{paths.UNFINISHED} on {host.name} is damaged: delete it.") from None

@@ -1,0 +1,196 @@
+"""One cluster is backed up, rotated, healed, robbed of its quorum, destroyed and restored, in this order."""
+
+import base64
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+from cryptography import x509
+
+from tests.molecule.harness import Cluster, eventually
+
+SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
+NODES = ["lab-agent-1", "lab-agent-2", *SERVERS]
+SCRATCH = Path(os.environ["SLIPWAY_LAB_DIR"])
+BACKUPS, OLD_KUBECONFIG = SCRATCH / "backups", SCRATCH / "old.kubeconfig"
+DATA = "/var/lib/rancher/k3s"
+PASSWORD = "c0rrect horse"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    return Cluster(Path(__file__).parent / "inventory")
+
+
+def write(cluster, name):
+    cluster.kubectl("create", "secret", "generic", name, f"--from-literal=value={name}")
+
+
+def written(cluster, **options):
+    secrets = json.loads(cluster.kubectl("get", "secrets", "-ojson", **options))["items"]
+    return {base64.b64decode(secret["data"]["value"]).decode() for secret in secrets}
+
+
+def machines(cluster):
+    return {name: host.get("machine_id") for name, host in cluster.hosts.items()}
+
+
+def tokens(cluster, server):
+    return cluster.ssh(server, f"cd {DATA}/server; sed 's/.*://' token agent-token").split()
+
+
+def answer_to(cluster, server, user, password, path):
+    request = f"curl -sk -o /dev/null -w '%{{http_code}}' -u {user}:{password} https://127.0.0.1:6443/v1-k3s/{path}"
+    return cluster.ssh(server, request)
+
+
+def serials(cluster):
+    files = f"{DATA}/agent/client-kubelet.crt {DATA}/server/tls/serving-kube-apiserver.crt"
+    chains = (cluster.ssh(host, f"cat {files} 2>/dev/null || true").encode() for host in NODES)
+    certificates = [certificate for chain in chains for certificate in x509.load_pem_x509_certificates(chain)]
+    return {certificate.serial_number for certificate in certificates if certificate.subject != certificate.issuer}
+
+
+def await_ready(cluster, names):
+    def is_so():
+        return cluster.kubectl("get", "--raw=/readyz", passes=None) and cluster.ready_nodes() == sorted(names)
+
+    eventually(is_so)
+
+
+def test_status_shows_each_node_and_what_is_pending(cluster):
+    report = SCRATCH / "status.json"
+    play = cluster.play("status", status_format="json", status_file=str(report), lab_agents=3, kubelet_max_pods=77)
+    nodes = {node["name"]: node for node in json.loads(report.read_text())["nodes"]}
+    assert play.changed == 0
+    assert {name: node["pending"] for name, node in nodes.items()} == {
+        **dict.fromkeys(NODES, "restart"),
+        "lab-agent-3": "create",
+    }
+    assert [name for name, node in nodes.items() if node["etcd"] == "voter"] == SERVERS
+    assert all(nodes[name]["ready"] and nodes[name]["certificate_days"] >= 360 for name in NODES)
+
+
+def test_a_backup_is_one_private_archive(cluster):
+    write(cluster, "before-backup")
+    shutil.copy(cluster.inventory / ".artifacts/kubeconfig", OLD_KUBECONFIG)
+    play = cluster.play("backup", "-vvv")
+    write(cluster, "after-backup")
+    [archive] = BACKUPS.iterdir()
+    assert archive.stat().st_mode & 0o777 == 0o600
+    with tarfile.open(archive) as content:
+        assert content.getnames() == ["manifest.json", "token", "agent-token", "snapshot"]
+        assert json.load(content.extractfile("manifest.json"))["k3s_version"] == os.environ["SLIPWAY_LAB_VERSION"]
+    assert not any(token in play.output for token in tokens(cluster, "lab-server-1"))
+
+
+def test_a_truncated_archive_is_refused_before_anything_stops(cluster, tmp_path):
+    [archive] = BACKUPS.iterdir()
+    (tmp_path / "cut.tar.gz").write_bytes(archive.read_bytes()[:-2000])
+    starts = cluster.k3s_starts()
+    play = cluster.play("restore", backup=str(tmp_path / "cut.tar.gz"), confirm="lab", passes=False)
+    assert "it is cut short" in play.text
+    assert cluster.k3s_starts() == starts
+
+
+def test_rotation_refuses_the_old_tokens_and_changes_certificates_and_the_key(cluster):
+    def keys():
+        return {cluster.ssh(server, f"sha256sum {DATA}/server/cred/encryption-config.json") for server in SERVERS}
+
+    old_tokens, old_serials, old_keys = tokens(cluster, "lab-server-1"), serials(cluster), keys()
+    play = cluster.play("rotate", "-vvv", rotate="certificates,token,secrets-key")
+
+    new_tokens = tokens(cluster, "lab-server-1")
+    for server in SERVERS:
+        for (token, agent_token), status in ((old_tokens, "401"), (new_tokens, "200")):
+            assert answer_to(cluster, server, "server", token, "server-bootstrap") == status
+            assert answer_to(cluster, server, "node", agent_token, "config") == status
+    assert not any(token in play.output for token in (*old_tokens, *new_tokens))
+    assert len(old_serials) == len(serials(cluster) - old_serials) == 8
+    assert len(keys()) == len(keys() - old_keys) == 1
+    assert written(cluster) == {"before-backup", "after-backup"}
+    old, new = (
+        yaml.safe_load(path.read_text()) for path in (OLD_KUBECONFIG, cluster.inventory / ".artifacts/kubeconfig")
+    )
+    assert old["clusters"] == new["clusters"]
+    assert old["users"] != new["users"]
+    assert "site.yml has nothing to change" in cluster.play("status").text
+
+
+def test_healing_stops_when_over_40_percent_are_unhealthy(cluster):
+    fault = "/etc/systemd/system/k3s.service.d"
+    cluster.ssh("lab-agent-1", f"mkdir -p {fault}; printf '[Service]\\nExecStartPre=false\\n' > {fault}/fault.conf")
+    for host in ("lab-agent-1", "lab-agent-2", "lab-server-3"):
+        cluster.ssh(host, "systemctl daemon-reload; systemctl stop k3s")
+    await_ready(cluster, ["lab-server-1", "lab-server-2"])
+    play = cluster.play("heal", confirm="lab", passes=False)
+    assert "3 of 5 nodes are not Ready, which is over 40%" in play.text
+    assert cluster.ssh("lab-agent-2", "systemctl is-active k3s", passes=None) != "active"
+
+
+def test_healing_restarts_then_reboots_then_replaces(cluster):
+    def boot():
+        return cluster.ssh("lab-agent-1", "cat /proc/sys/kernel/random/boot_id")
+
+    cluster.ssh("lab-agent-2", "systemctl start k3s")
+    healthy = ["lab-agent-2", "lab-server-1", "lab-server-2"]
+    await_ready(cluster, healthy)
+    starts, old_machines, old_boot = cluster.k3s_starts(), machines(cluster), boot()
+
+    play = cluster.play("heal", passes=False)
+    assert "Restart k3s on lab-server-3, lab-agent-1" in play.text
+    assert "lab-agent-1 is still not Ready after a restart" in play.text
+    await_ready(cluster, [*healthy, "lab-server-3"])
+    assert boot() == old_boot
+
+    assert "lab-agent-1 is still not Ready after a reboot" in cluster.play("heal", passes=False).text
+    assert boot() != old_boot
+    assert "To allow that, add: -e confirm=lab" in cluster.play("heal", passes=False).text
+    assert machines(cluster) == old_machines
+
+    cluster.play("heal", confirm="lab")
+    assert cluster.ready_nodes() == NODES
+    assert [name for name, machine in machines(cluster).items() if machine != old_machines[name]] == ["lab-agent-1"]
+    assert [cluster.k3s_starts()[name] for name in healthy] == [starts[name] for name in healthy]
+
+
+def test_a_survivor_brings_the_quorum_back(cluster):
+    write(cluster, "before-the-loss")
+    cluster.play("backup", backup_password=PASSWORD)
+    agent_start, old_machines = cluster.k3s_starts()["lab-agent-2"], machines(cluster)
+    for server in ("lab-server-1", "lab-server-3"):
+        cluster.ssh(server, "systemctl poweroff --force", passes=None)
+    request = {"survivor": "lab-server-2", "confirm": "lab"}
+    assert "-e lost=lab-server-1,lab-server-3" in cluster.play("restore", passes=False, **request).text
+
+    cluster.play("restore", lost="lab-server-1,lab-server-3", **request)
+    assert cluster.ready_nodes() == NODES
+    assert written(cluster) == {"before-backup", "after-backup", "before-the-loss"}
+    replaced = [name for name, machine in machines(cluster).items() if machine != old_machines[name]]
+    assert sorted(replaced) == ["lab-server-1", "lab-server-3"]
+    assert cluster.k3s_starts()["lab-agent-2"] == agent_start
+
+
+def test_every_machine_is_destroyed_and_the_cluster_restored_onto_new_ones(cluster):
+    cluster.play("destroy", confirm="lab")
+    assert set(machines(cluster).values()) == {None}
+    # Fewer machines, and another server first, so that neither names nor addresses match the backup's.
+    cluster.variables |= {"lab_servers": 1, "lab_without": [1, 2], "lab_agents": 1}
+    cluster.play("restore", backup="latest", backup_password=PASSWORD, confirm="lab")
+    assert cluster.ready_nodes() == sorted(cluster.nodes()) == ["lab-agent-1", "lab-server-3"]
+    assert written(cluster, kubeconfig=OLD_KUBECONFIG) == {"before-backup", "after-backup", "before-the-loss"}
+
+
+def test_the_same_machines_go_back_to_a_backup_from_before_the_rotation(cluster):
+    [archive] = BACKUPS.glob("*.tar.gz")
+    old_machines = machines(cluster)
+    cluster.play("restore", backup=archive.name, confirm="lab")
+    assert written(cluster) == {"before-backup"}
+    assert cluster.ready_nodes() == ["lab-agent-1", "lab-server-3"]
+    assert machines(cluster) == old_machines
+    assert cluster.ssh("lab-server-3", f"ls -d {DATA}/before-restore-*/server/db/etcd")
+    assert cluster.play("site").changed == 0
