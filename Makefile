@@ -6,7 +6,7 @@ export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
 export MOLECULE_GLOB := tests/molecule/*/molecule.yml
 LAB := .venv/bin/python -m tests.lab
 
-.PHONY: setup demo demo-down test lint unit scenario bench
+.PHONY: setup demo demo-down test lint unit package scenario bench
 .NOTPARALLEL:
 
 setup: .venv/installed
@@ -37,6 +37,10 @@ lint: setup
 
 unit: setup
 	.venv/bin/pytest --quiet
+
+# Installs its own pinned tools in ~/.cache/slipway.
+package: setup
+	.venv/bin/pytest --quiet tests/package
 
 bench: setup
 	.venv/bin/python -m tests.bench $(ROWS)

@@ -59,7 +59,7 @@ def etcd_members(cluster, server):
 
 
 def test_a_config_change_holds_the_lock_and_is_finished_after_a_kill(cluster, writer):
-    cluster.kubectl("apply", "--filename", HERE / "workload.yml")
+    cluster.kubectl("apply", "--filename", HERE / "files/workload.yml")
     cluster.variables["kubelet_max_pods"] = 77
     before = cluster.k3s_starts()
     with without_outage(cluster, writer) as sentry:
