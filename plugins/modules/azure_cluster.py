@@ -20,7 +20,7 @@ description:
 notes:
   - This module has run against a simulator of Azure Resource Manager only, never against Azure.
 requirements:
-  - azure-identity 1.14 or later and azure-mgmt-core 1.3 or later, on the controller
+  - azure-identity 1.20 or later and azure-mgmt-core 1.3 or later, on the controller
 extends_documentation_fragment:
   - slipway.k3s.cluster
 options:
@@ -73,7 +73,13 @@ options:
         description: A file with an OIDC token. It is read again at each sign-in.
         type: path
       federated_token:
-        description: An OIDC token.
+        description: An OIDC token. It has to outlast the run.
+        type: str
+      federated_request_url:
+        description: GitHub Actions' token service, which is asked for a fresh token at each sign-in.
+        type: str
+      federated_request_token:
+        description: The bearer token for O(azure.federated_request_url).
         type: str
       cloud:
         description: V(AzureCloud), V(AzureChinaCloud), V(AzureUSGovernment) or the address of a Resource Manager.

@@ -19,8 +19,8 @@ ROOT = f"/subscriptions/{SUBSCRIPTION}"
 VERSIONS = {
     "microsoft.compute/disks": "2025-01-02",
     "microsoft.compute/skus": "2021-07-01",
-    "microsoft.compute": "2025-04-01",
-    "microsoft.network": "2025-05-01",
+    "microsoft.compute/": "2025-04-01",
+    "microsoft.network/": "2025-05-01",
     "microsoft.marketplaceordering": "2021-01-01",
     "": "2021-04-01",
 }

@@ -64,6 +64,8 @@ def cores_in_use(store: Store) -> Counter[str]:
 
 def answer(store: Store, path: str, request: Request) -> list[Document] | dict[str, Any] | tuple[Document]:
     """`path` is in lower case and follows `providers/`. A list is paged; a tuple is sent as a bare array."""
+    if path in ("microsoft.compute", "microsoft.network"):
+        return {"registrationState": "NotRegistered" if path in store.unregistered else "Registered"}
     if path == "microsoft.compute/skus":
         place = re.fullmatch(r"location eq '(\w+)'", request.query.get("$filter", ""))
         return [
@@ -76,6 +78,8 @@ def answer(store: Store, path: str, request: Request) -> list[Document] | dict[s
     service, region, rest = match.groups()
     require(region in REGIONS, "NoRegisteredProviderFound", f"No provider is registered for location '{region}'.")
     if rest == "usages":
+        has_usages = store.has_usages and f"microsoft.{service}" not in store.unregistered
+        require(has_usages, "SubscriptionHasNoUsages", "The subscription has no usages.", 409)
         used = cores_in_use(store) + Counter(PublicIPAddresses=len(store.of_type("publicIPAddresses")))
         return [
             {"name": {"value": name, "localizedValue": name}, "currentValue": used[name], "limit": limit}

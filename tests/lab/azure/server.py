@@ -22,7 +22,7 @@ from .throttle import Throttle
 from .wire import Rejected, Request, Response
 
 # Variables that could lead a login to some other host.
-FOREIGN_SETTINGS = ("AZURE_", "ARM_", "MSAL_", "MSI_", "IDENTITY_", "IMDS_", "ANSIBLE_AZURE_")
+FOREIGN_SETTINGS = ("AZURE_", "ARM_", "MSAL_", "MSI_", "IDENTITY_", "IMDS_", "ANSIBLE_AZURE_", "ACTIONS_ID_TOKEN_")
 
 
 class Simulator:

@@ -81,7 +81,7 @@ _ADDRESSED = {
 }
 _POOL = _child(_read_only("backendIPConfigurations", "loadBalancerBackendAddresses"))
 _BALANCER = {
-    "frontendIPConfigurations": [_child(_ADDRESSED)],
+    "frontendIPConfigurations": [_child(_ADDRESSED) | {"zones": [str]}],
     "backendAddressPools": [_POOL],
     "probes": [
         _child(

@@ -32,6 +32,8 @@ class SignIn:
     def handle(self, request: Request) -> Response:
         if request.path == "/identity":
             return self._managed_identity(request)
+        if request.path == "/actions-token":
+            return self._actions_token(request)
         tenant, _, rest = request.path.strip("/").partition("/")
         if tenant != TENANT:
             return _refusal(400, "invalid_tenant", 90002, f"Tenant '{tenant}' not found.")
@@ -60,6 +62,14 @@ class SignIn:
         except (KeyError, TypeError, jwt.PyJWTError):
             return None
         return "certificate"
+
+    def _actions_token(self, request: Request) -> Response:
+        """As GitHub Actions' token service. Each token puts an end to the one before."""
+        if request.headers.get("authorization") != f"Bearer {self.identity_header}":
+            return Response(401)
+        self.federated_token = secrets.token_urlsafe()
+        fits = request.query.get("audience") == "api://AzureADTokenExchange"
+        return Response(200, {"value": self.federated_token if fits else "for another audience"})
 
     def _managed_identity(self, request: Request) -> Response:
         if request.headers.get("x-identity-header") != self.identity_header or request.query["resource"] != self.url:

@@ -70,6 +70,8 @@ class Store:
         # What a test may set.
         self.delay = 0.0  # of each operation
         self.quota = {"cores": 1000, "standardDSv5Family": 1000, "lowPriorityCores": 100, "PublicIPAddresses": 200}
+        self.unregistered: set[str] = set()  # namespaces, in lower case
+        self.has_usages = True
         self.accepted_terms: set[str] = set()
         self.doomed: dict[str, Rejected] = {}  # by `type/name`: the next operation on it fails like this
 

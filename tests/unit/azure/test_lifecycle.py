@@ -226,3 +226,36 @@ def test_the_balancer_outlives_a_shrink_and_follows_the_api_settings(cluster):
     cluster["api"] = {"kind": "none"}
     assert cluster.run().census.endpoint is None
     assert cluster.names("loadBalancers") == []
+
+
+def test_the_endpoint_of_servers_in_zones_is_in_every_zone(cluster):
+    cluster.server["zones"], cluster["api"] = [2], {"kind": "load_balancer"}
+    cluster.run()
+    assert cluster.read("publicIPAddresses/prod-api")["zones"] == ["1", "2", "3"]
+
+    cluster["api"]["public"] = False
+    cluster.run()
+    [frontend] = cluster.read("loadBalancers/prod-api-internal")["properties"]["frontendIPConfigurations"]
+    assert frontend["zones"] == ["1", "2", "3"]
+    cluster.assert_settled()
+
+
+def test_the_census_has_what_the_cloud_controller_and_the_disks_need(azure, cluster):
+    cluster.server |= {"identity": ["system", IDENTITY], "data_disks": [{"name": n, "size": 4} for n in ("a", "b")]}
+    server, worker = (machine.details for machine in cluster.run().census.machines)
+
+    [subnet] = cluster.read("virtualNetworks/prod-network")["properties"]["subnets"]
+    assert server["cloud"] == worker["cloud"]
+    assert server["cloud"] == {
+        "tenantId": azure.environment()["AZURE_TENANT_ID"],
+        "subscriptionId": azure.environment()["AZURE_SUBSCRIPTION_ID"],
+        "resourceGroup": "prod",
+        "location": "westeurope",
+        "vnetName": "prod-network",
+        "vnetResourceGroup": "prod",
+        "subnetName": subnet["name"],
+        "securityGroupName": cluster.names("networkSecurityGroups")[0],
+    }
+    assert (server["identities"], worker["identities"]) == (["system", IDENTITY], [])
+    assert server["disk_paths"]["b"] == ["/dev/disk/azure/scsi1/lun1", "/dev/disk/azure/data/by-lun/1"]
+    assert (list(server["disk_paths"]), worker["disk_paths"]) == (["a", "b"], {})

@@ -70,6 +70,23 @@ def test_a_federated_token(azure, cluster, method_used, monkeypatch, tmp_path):
     assert method_used() == "federated"
 
 
+def test_github_is_asked_for_a_fresh_token_at_each_sign_in_and_only_on_request(
+    azure, cluster, method_used, monkeypatch
+):
+    monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{azure.url}/actions-token?api-version=2.0")
+    monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", azure.sign_in.identity_header)
+    assert "No credentials were found" in cluster.refusal()
+
+    monkeypatch.setenv("ARM_USE_OIDC", "true")
+    assert method_used() == "federated"
+    azure.sign_in.federated_token = "the first has expired"
+    assert method_used() == "federated"
+
+    monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "hunter2")
+    assert "federated_request_url answered 401" in (message := cluster.refusal())
+    assert "hunter2" not in message
+
+
 def test_az_login_supplies_the_token_and_the_subscription(azure, cluster, method_used, monkeypatch, tmp_path):
     token = json.dumps({"accessToken": azure.sign_in.issue("cli"), "expires_on": int(time.time()) + 3600})
     az = tmp_path / "az"
@@ -83,6 +100,11 @@ esac
     az.chmod(0o755)
     monkeypatch.delenv("AZURE_SUBSCRIPTION_ID")
     assert method_used() == "cli"
+
+    az.write_text(az.read_text().replace(f'"--resource {azure.url}"*', f'"--subscription {SUBSCRIPTION}"'))
+    cluster["azure"]["subscription_id"] = SUBSCRIPTION
+    assert method_used() == "cli"
+    del cluster["azure"]["subscription_id"]
 
     az.write_text("#!/bin/sh\necho \"Please run 'az login' to setup account.\" >&2; exit 1\n")
     assert "run `az login`" in cluster.refusal()
@@ -165,4 +187,4 @@ def test_an_incomplete_login_names_all_that_is_missing(declared, environment, er
 
 def test_a_missing_sdk_is_a_clear_message(cluster, monkeypatch):
     monkeypatch.setitem(sys.modules, "azure.identity", None)
-    assert "pip install 'azure-identity>=1.14' 'azure-mgmt-core>=1.3'" in cluster.refusal()
+    assert "pip install 'azure-identity>=1.20' 'azure-mgmt-core>=1.3'" in cluster.refusal()

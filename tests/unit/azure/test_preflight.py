@@ -35,6 +35,7 @@ WORKER = "pools.worker"
         ("api", {"kind": "load_balancer", "public": False, "dns_name": "prod"}, "needs a public load balancer"),
         ("kubernetes.pod_routing", "direct", "use flannel_backend_type routed"),
         ("kubernetes", {"pod_routing": "routed", "pod_subnets": ["fd00::/56"]}, "one IPv4 range"),
+        ("kubernetes.balancer_addresses", ["10.240.0.128/28"], "cannot announce"),
         (f"{WORKER}.size", None, "name a VM size"),
         (f"{WORKER}.image", "debain-13", "Did you mean debian-13?"),
         (f"{WORKER}.plan", "yes please", "publisher:product:name"),
@@ -117,3 +118,25 @@ def test_an_unknown_region_or_network_is_named(cluster):
     message = cluster.refusal()
     assert "azure.location is westeurop, where this subscription is offered no machines" in message
     assert "the group prod has no such network" in message
+
+
+def test_a_new_subscription_is_told_what_to_register_and_then_builds_without_usage_figures(azure, cluster):
+    azure.store.unregistered, azure.store.has_usages = {"microsoft.network", "microsoft.compute"}, False
+    assert [line.rpartition(": ")[2] for line in cluster.refusal().splitlines()[1:]] == [
+        "az provider register -n Microsoft.Network --wait",
+        "az provider register -n Microsoft.Compute --wait",
+    ]
+    assert azure.writes == []
+
+    azure.store.unregistered.clear()
+    outcome = cluster.run()
+    assert len(outcome.census.machines) == 2
+    assert outcome.warnings == ["Azure reports no usage in westeurope yet, so a quota went unchecked."]
+
+
+def test_a_cloud_controller_without_a_login_needs_an_identity_on_the_servers():
+    values = description() | {"kubernetes": {"cloud_controller": True, "cloud_credential": {"secret": "hunter2"}}}
+    with pytest.raises(Refused, match=r"pools\.server\.identity is missing"):
+        open_provider("azure", values)
+    values["pools"]["server"]["identity"] = "system"
+    assert "hunter2" not in repr(open_provider("azure", values).spec)

@@ -131,3 +131,12 @@ def test_a_cluster_does_not_move_to_another_subnet(azure, cluster, hub):
     cluster["network"] = brought
     assert "a cluster cannot move" in cluster.refusal()
     assert azure.writes == []
+
+
+def test_implicit_egress_does_not_count_for_servers_behind_a_balancer(cluster, hub):
+    cluster["network"] |= {"subnet": "nodes", "public_ips": "none"}
+    assert cluster.run(check=True).warnings == []
+    cluster["api"] = {"kind": "load_balancer", "public": False}
+    assert [warning.partition(":")[0] for warning in cluster.run(check=True).warnings] == [
+        "The pool server has no way out"
+    ]

@@ -21,6 +21,7 @@ TRIES = 12
 TRIES_WITHOUT_REPLY = 3
 LONGEST_PAUSE = 120.0
 POLL_INTERVAL = 5.0  # Compute sustains one poll of an operation in 4 s
+_EXPIRED_ASSERTION = " The token ran out during the run: use a file that is renewed, or `az login` and azure.auth: cli."
 
 # The first entry that occurs in the path applies.
 _API_VERSIONS = (
@@ -49,7 +50,7 @@ class Arm:
     """Safe to share between threads."""
 
     def __init__(self, login: Login, timeout: float) -> None:
-        self._login = login
+        self.login = login
         self._timeout = timeout
         self._signing_in = threading.Lock()
         self._client = _pipeline(login)
@@ -130,7 +131,7 @@ class Arm:
 
     def _url(self, path: str, query: Mapping[str, str] | None = None) -> str:
         version = next(version for part, version in _API_VERSIONS if part in path.lower())
-        return f"{self._login.cloud.endpoint}{quote(path)}?{urlencode({'api-version': version, **(query or {})})}"
+        return f"{self.login.cloud.endpoint}{quote(path)}?{urlencode({'api-version': version, **(query or {})})}"
 
     def _read(self, url: str) -> Any:
         reply = self._send("GET", url)
@@ -145,7 +146,7 @@ class Arm:
         from azure.core.exceptions import AzureError, ClientAuthenticationError
         from azure.core.rest import HttpRequest
 
-        endpoint = self._login.cloud.endpoint
+        endpoint = self.login.cloud.endpoint
         if _origin(url) != _origin(endpoint):
             raise Refused(f"Azure sent a link to {_origin(url)}. The token is sent to {endpoint} only.")
         unanswered, renewed = 0, False
@@ -154,7 +155,8 @@ class Arm:
             try:
                 reply = _reply(client.send_request(HttpRequest(method, url, json=body, headers=dict(headers or {}))))
             except ClientAuthenticationError as error:
-                raise Refused(f"The {self._login.method} login to Azure failed. {error.message}") from None
+                mend = _EXPIRED_ASSERTION if "AADSTS700024" in error.message else ""
+                raise Refused(f"The {self.login.method} login to Azure failed. {error.message}{mend}") from None
             except AzureError as error:
                 unanswered += 1
                 if unanswered == TRIES_WITHOUT_REPLY or number == TRIES:
@@ -174,7 +176,7 @@ class Arm:
     def _sign_in_again(self, rejected: Any) -> None:
         with self._signing_in:
             if self._client is rejected:
-                self._client = _pipeline(self._login)
+                self._client = _pipeline(self.login)
 
 
 def require_sdk() -> None:
@@ -184,7 +186,7 @@ def require_sdk() -> None:
     except ImportError as error:
         raise Refused(
             f"The Azure provider needs two Python packages on the controller ({error}). Install them beside Ansible: "
-            "pip install 'azure-identity>=1.14' 'azure-mgmt-core>=1.3'"
+            "pip install 'azure-identity>=1.20' 'azure-mgmt-core>=1.3'"
         ) from None
 
 

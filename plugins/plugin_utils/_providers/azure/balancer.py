@@ -43,6 +43,7 @@ class Balancer(Managed):
     kind = "load balancer"
     arm_type = BALANCERS
     frontend: Document
+    zones: tuple[str, ...] = ()  # of an internal frontend; a public one has those of its address
 
     @property
     def pool_id(self) -> str:
@@ -76,7 +77,8 @@ class Balancer(Managed):
             if entry := named(entries, PART):
                 entry["properties"].update(properties)
             else:
-                entries.append({"name": PART, "properties": dict(properties)})
+                zones = {"zones": list(self.zones)} if self.zones and properties is self.frontend else {}
+                entries.append({"name": PART, **zones, "properties": dict(properties)})
 
     def summary(self, document: Document) -> dict[str, Any]:
         frontend = frontend_of(document)

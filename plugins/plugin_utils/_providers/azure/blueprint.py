@@ -43,6 +43,7 @@ LAYERS: tuple[type[Managed], ...] = (
     *(Balancer, Interface, ServiceBalancer, DataDisk, VirtualMachine),
 )
 MARKED = tuple(layer for layer in LAYERS if layer not in (Subnet, ServiceAddress, ServiceBalancer))
+ALL_ZONES = ("1", "2", "3")
 LISTS = (EVERYTHING, *(layer.arm_type for layer in MARKED))
 
 
@@ -51,7 +52,7 @@ class Blueprint:
         self.estate = estate
         self._spec, self._options = estate.spec, estate.options
         self._managed: dict[str, Managed] = {}
-        self.group = Group(estate)
+        self.group = Group(estate, (layer.arm_type for layer in MARKED))
         self._add_network()
         self._add_firewall()
         self.balancer = self._add_balancer()
@@ -90,13 +91,13 @@ class Blueprint:
         return resource if isinstance(resource, layer) else None
 
     def _add_network(self) -> None:
-        estate, options, name = self.estate, self._options, self._spec.name
+        estate, options = self.estate, self._options
         own_network = None
         if options.network:
             self.network_id = estate.id(NETWORKS, options.network, options.network_group)
             self.network = estate.find(NETWORKS, self.network_id) or estate.arm.get(self.network_id)
         else:
-            own_network = self._add(VirtualNetwork(estate, f"{name}-network"))
+            own_network = self._add(VirtualNetwork(estate, estate.network_name))
             self.network_id, self.network = own_network.id, own_network.found
         self.own_subnet: Subnet | None = None
         if options.subnet:
@@ -134,7 +135,7 @@ class Blueprint:
     def _add_firewall(self) -> None:
         name = self._spec.name
         members = {who: self._add(ApplicationGroup(self.estate, f"{name}-{who}")) for who in ("nodes", "servers")}
-        self._firewall = self._add(SecurityGroup(self.estate, f"{name}-firewall", needs=list(members.values())))
+        self._firewall = self._add(SecurityGroup(self.estate, self.estate.firewall_name, needs=list(members.values())))
         self._firewall.members = members
 
     def _add_balancer(self) -> Balancer | None:
@@ -143,14 +144,17 @@ class Blueprint:
         # By default one that exists stays when the servers become fewer: kubeconfigs name its address.
         if api.kind != "load_balancer" and (api.kind or (len(self._spec.servers) < 2 and not balancer.found)):
             return None
+        # Azure takes zones only at creation, and promises no redundancy without them.
+        zones = ALL_ZONES if any(self._options.of(node).machine.zones for node in self._spec.servers) else ()
         if api.public:
             address = self._add(PublicIp(self.estate, balancer.name))
-            address.dns_label = self._options.dns_label
+            address.dns_label, address.zones = self._options.dns_label, zones
             balancer.frontend = {"publicIPAddress": {"id": address.id}}
             balancer.needs.append(address)
         else:
             fixed = {"privateIPAllocationMethod": "Static", "privateIPAddress": api.address} if api.address else {}
             balancer.frontend = {"subnet": {"id": self.subnet_id}, **fixed}
+            balancer.zones = zones
             balancer.needs += [self.own_subnet] if self.own_subnet else []
         return self._add(balancer)
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..._problems import Problems, Refused, did_you_mean
 from ..._provision.plan import Plan
-from .documents import Document, dig, lower, prop, region
+from .documents import MACHINES, Document, dig, lower, prop, region
 from .errors import ArmError
 from .estate import Estate, power_state
 from .images import image_label, plan_label
@@ -20,6 +20,8 @@ from .options import PoolOptions
 
 def check_capacity(estate: Estate, plan: Plan, problems: Problems) -> None:
     machines = [resource for resource in plan.resources("create") if isinstance(resource, VirtualMachine)]
+    if machines and not estate.owned(MACHINES) and not _check_registration(estate, problems):
+        return
     pools = {machine.declared.pool.name: machine.pool for machine in machines}
     checks = {
         f"the image of {name}": partial(_check_image, estate, name, pool, problems) for name, pool in pools.items()
@@ -36,11 +38,29 @@ def check_capacity(estate: Estate, plan: Plan, problems: Problems) -> None:
         except Refused as error:
             if isinstance(error, ArmError) and error.status == 403:  # rights on the group alone are enough to build
                 problems.warn(f"The login may not read the subscription, so {what} went unchecked.")
+            elif isinstance(error, ArmError) and error.code == "SubscriptionHasNoUsages":
+                problems.warn(f"Azure reports no usage in {estate.options.location} yet, so a quota went unchecked.")
             else:
                 problems.error(str(error))
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(run, checks, checks.values()))
+
+
+def _check_registration(estate: Estate, problems: Problems) -> bool:
+    """A new subscription has to opt in to each service. Until then its sizes and quotas say nothing."""
+    is_registered = True
+    for namespace in ("Microsoft.Network", "Microsoft.Compute"):
+        try:
+            state = dig(estate.arm.get(f"{estate.subscription_id}/providers/{namespace}"), "registrationState")
+        except ArmError as error:
+            if error.status != 403:
+                raise
+            continue
+        if state in ("NotRegistered", "Unregistered", "Unregistering"):
+            is_registered = False
+            problems.error(f"The subscription cannot use {namespace} yet: az provider register -n {namespace} --wait")
+    return is_registered
 
 
 def _regional(estate: Estate, namespace: str) -> str:

@@ -13,6 +13,7 @@ from .documents import (
     dig,
     has_failed,
     lower,
+    name_of,
     primary_configuration,
     prop,
     provisioning_state,
@@ -20,23 +21,31 @@ from .documents import (
     zone_of,
 )
 from .estate import POOL_MARK, ROLE_MARK, Estate, fault, power_state
-from .machine import BUILDING_MARK, STOPPED
+from .login import CHINA, GOVERNMENT, PUBLIC
+from .machine import BUILDING_MARK, STOPPED, identities_of
 
 LISTS = (MACHINES, INTERFACES, PUBLIC_IPS, BALANCERS)
 MTU = 1500
+_CLOUD_NAMES = {
+    PUBLIC.endpoint: "AzurePublicCloud",
+    CHINA.endpoint: "AzureChinaCloud",
+    GOVERNMENT.endpoint: "AzureUSGovernment",
+}
 
 
 def take_census(estate: Estate) -> Census:
-    machines = sorted((_machine(estate, document) for document in estate.owned(MACHINES)), key=lambda m: m.name)
+    cloud = _cloud_facts(estate)
+    machines = sorted((_machine(estate, document, cloud) for document in estate.owned(MACHINES)), key=lambda m: m.name)
     return Census(tuple(machines), _endpoint(estate), MTU)
 
 
-def _machine(estate: Estate, document: Document) -> Machine:
+def _machine(estate: Estate, document: Document, cloud: dict[str, str]) -> Machine:
     tags = tags_of(document)
     attached = prop(document, "networkProfile.networkInterfaces", [])
     primary = next((entry for entry in attached if prop(entry, "primary", len(attached) == 1)), None)
     configuration = primary_configuration(estate.find(INTERFACES, dig(primary, "id")))
     address = configuration.get("privateIPAddress")
+    assigned = dig(document, "identity.userAssignedIdentities", {})
     return Machine(
         name=lower(document["name"]),
         id=prop(document, "vmId") or document["id"],
@@ -54,8 +63,41 @@ def _machine(estate: Estate, document: Document) -> Machine:
             "provisioning_state": provisioning_state(document),
             "spot": prop(document, "priority") == "Spot",
             "principal_id": dig(document, "identity.principalId"),
+            "identities": [dig(assigned.get(name), "clientId", name) for name in identities_of(document)],
+            "disk_paths": _disk_paths(document),
+            "cloud": cloud,
         },
     )
+
+
+def _disk_paths(machine: Document) -> dict[str, list[str]]:
+    """Where Azure's udev rules link each of the pool's data disks, on SCSI and on NVMe sizes."""
+    prefix = f"{lower(machine['name'])}_"
+    attached = prop(machine, "storageProfile.dataDisks", [])
+    luns = {lower(name_of(dig(disk, "managedDisk.id"))): disk["lun"] for disk in attached}
+    return {
+        name.removeprefix(prefix): [f"/dev/disk/azure/scsi1/lun{lun}", f"/dev/disk/azure/data/by-lun/{lun}"]
+        for name, lun in luns.items()
+        if name.startswith(prefix)
+    }
+
+
+def _cloud_facts(estate: Estate) -> dict[str, str]:
+    """Under the keys of the cloud controller's azure.json. No secret."""
+    options, login = estate.options, estate.arm.login
+    tenants = (dig(machine, "identity.tenantId") for machine in estate.owned(MACHINES))
+    facts = {
+        "cloud": _CLOUD_NAMES.get(login.cloud.endpoint),
+        "tenantId": login.values.get("tenant_id") or next(filter(None, tenants), None),
+        "subscriptionId": name_of(estate.subscription_id),
+        "resourceGroup": options.resource_group,
+        "location": options.location,
+        "vnetName": estate.network_name,
+        "vnetResourceGroup": options.network_group,
+        "subnetName": estate.subnet_name,
+        "securityGroupName": estate.firewall_name,
+    }
+    return {key: value for key, value in facts.items() if value}
 
 
 def _state(document: Document, address: str | None) -> MachineState:

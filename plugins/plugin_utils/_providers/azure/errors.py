@@ -26,7 +26,7 @@ NIC_RESERVATION_PAUSE = 30.0  # a failed create holds its interface for 180 s, w
 _MENDS = {
     "AllocationFailed": "Try again later, or choose another size.",
     "AuthorizationFailed": "The login needs the Contributor role on the resource group.",
-    "MissingSubscriptionRegistration": "Register it once with `az provider register --namespace NAME`.",
+    "MissingSubscriptionRegistration": "Register that namespace once with `az provider register`.",
     "SubscriptionNotFound": "Check azure.subscription_id, and that the login belongs to its tenant.",
     "ZonalAllocationFailed": "Try again later, or choose another size or zone.",
 }

@@ -36,6 +36,9 @@ class Estate:
         self.group_id = f"{self.subscription_id}/resourceGroups/{options.resource_group}"
         # Subnets, routes and rules take no tags: those of this cluster are the ones whose names start like this.
         self.child_prefix = f"slipway_{digest(f'{options.resource_group.lower()}/{spec.name}')}_"
+        self.network_name = options.network or f"{spec.name}-network"
+        self.subnet_name = options.subnet or f"{self.child_prefix}nodes"
+        self.firewall_name = f"{spec.name}-firewall"
         self.group: Document | None = None
         self.listed: dict[str, dict[str, Document]] = {}
 

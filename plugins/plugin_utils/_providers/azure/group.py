@@ -13,8 +13,9 @@ from .managed import Managed
 class Group(Managed):
     kind = "resource group"
 
-    def __init__(self, estate: Estate) -> None:
+    def __init__(self, estate: Estate, own_types: Iterable[str]) -> None:
         super().__init__(estate, estate.options.resource_group)
+        self._own_types = set(map(lower, own_types))  # a snapshot or an image may bear tags copied from ours
         self.claimed: Collection[str] = ()  # ids of what is the cluster's without bearing its marks
 
     def locate(self) -> tuple[str, Document | None]:
@@ -33,8 +34,9 @@ class Group(Managed):
         return sorted(
             f"{entry['type']}/{entry['name']}"
             for entry in contents
+            if not (lower(entry["type"]) in self._own_types and self.estate.owns(entry))
             # An extension goes with its machine, so it is the top-level resource that counts.
-            if not self.estate.owns(entry) and "/".join(lower(entry["id"]).split("/")[:9]) not in ours
+            and "/".join(lower(entry["id"]).split("/")[:9]) not in ours
         )
 
     def delete(self) -> None:

@@ -37,6 +37,7 @@ CLOUDS = {
     **dict.fromkeys(("azurechinacloud", "china"), CHINA),
     **dict.fromkeys(("azureusgovernment", "azureusgovernmentcloud", "usgovernment"), GOVERNMENT),
 }
+_EXCHANGES = {CHINA: "api://AzureADTokenExchangeChina", GOVERNMENT: "api://AzureADTokenExchangeUSGov"}
 
 # The spellings of azure-identity, azure.azcollection and Terraform, in the order in which they are tried.
 VARIABLES = {
@@ -48,11 +49,13 @@ VARIABLES = {
     "certificate_password": ("AZURE_CLIENT_CERTIFICATE_PASSWORD", "ARM_CLIENT_CERTIFICATE_PASSWORD"),
     "federated_token_file": ("AZURE_FEDERATED_TOKEN_FILE", "ARM_OIDC_TOKEN_FILE_PATH"),
     "federated_token": ("ARM_OIDC_TOKEN",),
+    "federated_request_url": ("ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"),
+    "federated_request_token": ("ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
     "cloud": ("AZURE_CLOUD_ENVIRONMENT", "ARM_ENVIRONMENT"),
     "authority": ("AZURE_AUTHORITY_HOST",),
     "ca_file": ("REQUESTS_CA_BUNDLE",),
 }
-SECRETS = ("client_secret", "certificate_password", "federated_token")
+SECRETS = ("client_secret", "certificate_password", "federated_token", "federated_request_token")
 # What a service principal proves itself with, by method.
 PROOFS = {
     "secret": ("client_secret",),
@@ -106,6 +109,9 @@ class Login:
         logging.getLogger("azure.identity").addHandler(logging.NullHandler())
         values = self.values
         if self.method == "cli":
+            # The subscription may be of another tenant than az's current one. az refuses to be told both.
+            if "subscription_id" in values:
+                return identity.AzureCliCredential(subscription=values["subscription_id"], process_timeout=60)
             return identity.AzureCliCredential(tenant_id=values.get("tenant_id", ""), process_timeout=60)
         if self.method == "managed_identity":
             return identity.ManagedIdentityCredential(client_id=values.get("client_id"), connection_verify=self.verify)
@@ -130,8 +136,28 @@ class Login:
 
     def _federated_token(self) -> str:
         # The file is read each time, since its issuer rotates it.
-        file = self.values.get("federated_token_file")
-        return Path(file).expanduser().read_text().strip() if file else self.values["federated_token"]
+        if file := self.values.get("federated_token_file"):
+            return Path(file).expanduser().read_text().strip()
+        return self.values.get("federated_token") or self._fresh_token()
+
+    def _fresh_token(self) -> str:
+        """From GitHub Actions, whose tokens last five minutes: less than a run, in which every task signs in."""
+        import requests
+
+        url = self.values["federated_request_url"]
+        if not url.startswith("https://"):
+            raise Refused("azure.federated_request_url must be an https:// address.")
+        reply = requests.get(
+            url,
+            params={} if "audience=" in url else {"audience": _EXCHANGES.get(self.cloud, "api://AzureADTokenExchange")},
+            headers={"Authorization": f"Bearer {self.values['federated_request_token']}"},
+            verify=self.verify,
+            timeout=20,
+            allow_redirects=False,
+        )
+        if reply.status_code != 200:
+            raise Refused(f"azure.federated_request_url answered {reply.status_code} instead of a token.")
+        return str(reply.json()["value"])
 
 
 def read_login(block: Section) -> dict[str, str]:
@@ -161,11 +187,13 @@ def _method(declared: Mapping[str, str], values: Mapping[str, str], environment:
     def proved_by(source: Mapping[str, str]) -> str | None:
         return next((method for method, keys in PROOFS.items() if any(key in source for key in keys)), None)
 
-    use_msi = environment.get("ARM_USE_MSI", "").lower() in ("true", "1")
+    use_msi, use_oidc = (environment.get(name, "").lower() in ("true", "1") for name in ("ARM_USE_MSI", "ARM_USE_OIDC"))
     asked = {"msi": "managed_identity", "cli": "cli"}.get(
         "msi" if use_msi else environment.get("ANSIBLE_AZURE_AUTH_SOURCE", "")
     )
-    return proved_by(declared) or asked or proved_by(values) or "cli"
+    # GitHub offers its token service to every step, also beside `az login`, so that alone chooses nothing.
+    otherwise = "federated" if use_oidc or "federated_request_url" in declared else "cli"
+    return proved_by(declared) or asked or proved_by(values) or otherwise
 
 
 def _choose_cloud(values: Mapping[str, str], problems: Problems) -> Cloud:
@@ -183,10 +211,11 @@ def _choose_cloud(values: Mapping[str, str], problems: Problems) -> Cloud:
 def _check_complete(login: Login, problems: Problems) -> None:
     needed: list[tuple[str, ...]] = [] if login.method == "cli" else [("subscription_id",)]
     if login.method in PROOFS:
+        can_ask = login.method == "federated" and "federated_request_url" in login.values
         needed += [
             ("tenant_id",),
             ("client_id",),
-            PROOFS[login.method],
+            (*["federated_request_token"] * can_ask, *PROOFS[login.method]),
             *[("authority",)] * (not login.cloud.authority),
         ]
     for keys in needed:

@@ -81,7 +81,7 @@ class VirtualMachine(Managed):
                     {"lun": lun, "createOption": "Attach", "deleteOption": "Detach", "managedDisk": {"id": disk.id}}
                 )
         if self.pool.identities:
-            document["identity"] = _identity_document([*_identities(document), *self.pool.identities])
+            document["identity"] = _identity_document([*identities_of(document), *self.pool.identities])
 
     def summary(self, document: Document) -> dict[str, Any]:
         boot, os_disk = self.pool.machine.boot_disk, prop(document, "storageProfile.osDisk")
@@ -96,7 +96,7 @@ class VirtualMachine(Managed):
             "boot disk size": boot.size and dig(os_disk, "diskSizeGB", boot.size),
             "boot disk type": boot.type and dig(os_disk, "managedDisk.storageAccountType", boot.type),
             "data disks": names_in(prop(document, "storageProfile.dataDisks")),
-            "identity": ", ".join(sorted(lower(name).rpartition("/")[2] for name in _identities(document))) or None,
+            "identity": ", ".join(sorted(lower(name).rpartition("/")[2] for name in identities_of(document))) or None,
             "user": prop(document, "osProfile.adminUsername"),
             "first-boot data": tags_of(document).get(FIRST_BOOT_MARK),
         }
@@ -181,7 +181,7 @@ class VirtualMachine(Managed):
         }
 
 
-def _identities(machine: Document) -> list[str]:
+def identities_of(machine: Document) -> list[str]:
     system = ["system"] if "systemassigned" in lower(dig(machine, "identity.type")) else []
     return [*system, *dig(machine, "identity.userAssignedIdentities", {})]
 

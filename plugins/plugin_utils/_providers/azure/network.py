@@ -55,7 +55,7 @@ class Subnet(Managed):
     def __init__(self, estate: Estate, network_id: str, network: Document | None, **options: Any) -> None:
         self._network_id, self._network = network_id, network
         self.links: dict[str, Managed] = {}  # by property: set while they are wanted, and otherwise taken away
-        super().__init__(estate, f"{estate.child_prefix}nodes", **options)
+        super().__init__(estate, estate.subnet_name, **options)
 
     def locate(self) -> tuple[str, Document | None]:
         return f"{self._network_id}/subnets/{self.name}", named(prop(self._network, "subnets", []), self.name)
@@ -90,9 +90,11 @@ class PublicIp(Managed):
     arm_type = PUBLIC_IPS
     fixed = ("SKU",)
     dns_label: str | None = None
+    zones: tuple[str, ...] = ()
 
     def blank(self) -> Document:
-        return {"sku": {"name": "Standard"}, "properties": {"publicIPAllocationMethod": "Static"}}
+        zones = {"zones": list(self.zones)} if self.zones else {}
+        return {"sku": {"name": "Standard"}, **zones, "properties": {"publicIPAllocationMethod": "Static"}}
 
     def mend(self, document: Document) -> None:
         if self.dns_label and prop(document, "dnsSettings.domainNameLabel") != self.dns_label:

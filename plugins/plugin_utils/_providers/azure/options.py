@@ -109,6 +109,7 @@ def read_options(spec: ClusterSpec, source: Section) -> Options:
     _check_network(spec, options, source)
     _check_api(spec, options, source.section("api"))
     _check_first_boot(spec, options, source)
+    _check_services(spec, options, source)
     return options
 
 
@@ -197,6 +198,20 @@ def _check_api(spec: ClusterSpec, options: Options, api: Section) -> None:
         api.error("dns_name", "is a name that Azure serves, which needs a public load balancer")
     elif options.dns_label and not re.fullmatch(r"[a-z][a-z0-9-]{1,61}[a-z0-9]", options.dns_label):
         api.error("dns_name", "must start with a letter and have 3 to 63 characters in its first part")
+
+
+def _check_services(spec: ClusterSpec, options: Options, source: Section) -> None:
+    if spec.kubernetes.balancer_addresses:
+        source.section("kubernetes").error(
+            "balancer_addresses", "are set, but a node cannot announce an address on Azure: use its cloud controller"
+        )
+    for pool in spec.pools if spec.kubernetes.cloud_credential else ():
+        if pool.role == "server" and not options.pools[pool.name].identities:
+            source.section("pools").section(pool.name).error(
+                "identity",
+                "is missing, and the cloud controller has no login: give the pool an identity with Contributor on the "
+                "resource group, or set azure_aad_client_id and azure_aad_client_secret",
+            )
 
 
 def _check_first_boot(spec: ClusterSpec, options: Options, source: Section) -> None:

@@ -148,7 +148,9 @@ def _check_egress(blueprint: Blueprint, problems: Problems) -> None:
     options, subnet = blueprint.estate.options, blueprint.subnet
     routes = [lower(prop(route, "addressPrefix")) for route in prop(blueprint.table, "routes", [])]
     implicit = options.subnet and prop(subnet, "defaultOutboundAccess", True)
-    if options.nat_gateway or implicit or "0.0.0.0/0" in routes or (options.subnet and prop(subnet, "natGateway")):
+    if options.nat_gateway or "0.0.0.0/0" in routes or (options.subnet and prop(subnet, "natGateway")):
         return
-    if private := [name for name, pool in options.pools.items() if not pool.machine.public_ip]:
+    # An interface in a Standard balancer's pool loses the subnet's implicit access.
+    cut_off = [p for p in blueprint.estate.spec.pools if not implicit or (blueprint.balancer and p.role == "server")]
+    if private := [pool.name for pool in cut_off if not options.pools[pool.name].machine.public_ip]:
         problems.warn(f"The pool {some(private)} has no way out: no NAT gateway, public IP or default route.")
