@@ -14,7 +14,8 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.local impor
 from .standin import build as standin
 
 HOST_PROGRAMS = {**host.PROGRAMS, **image.PROGRAMS, "iptables": "iptables"}
-PACKAGES = (*standin.PACKAGES, "keepalived")
+# ufw stays off until a scenario enables it. k3s-ansible, a peer in the benchmark, needs python3-apt.
+PACKAGES = (*standin.PACKAGES, "keepalived", "python3-apt", "ufw")
 # The files that decide what furnish() does.
 FURNISHING = ("standin/build.py", "standin/k3s/release.py")
 _FURNISHED = "lab-"
@@ -49,10 +50,10 @@ def prepare() -> Materials:
     return stand_in()
 
 
-def stand_in(more_packages: tuple[str, ...] = ()) -> Materials:
+def stand_in() -> Materials:
     install_host_packages()
     with ThreadPoolExecutor() as pool:
-        base = pool.submit(debian_image, PACKAGES + more_packages)
+        base = pool.submit(debian_image, PACKAGES)
         release = _stand_in_release()
         return Materials(_furnished(base.result()), *release, standin.VERSIONS[:-1])
 
