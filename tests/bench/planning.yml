@@ -1,0 +1,22 @@
+---
+# site.yml as far as its plan. Run it with --check, where the planner imagines nodes that do not exist yet.
+- name: Check the inventory
+  ansible.builtin.import_playbook: ../../playbooks/_inventory.yml
+
+- name: Validate and plan
+  hosts: slipway_nodes
+  gather_facts: false
+  tasks:
+    - name: Survey
+      ansible.builtin.import_role:
+        name: slipway.k3s.cluster
+        tasks_from: survey
+      vars:
+        cluster_verb: site
+
+    - name: Plan
+      slipway.k3s.cluster_plan:
+        verb: site
+      run_once: true
+      register: cluster_plan
+      failed_when: cluster_plan is failed or cluster_plan.steps | length == 0
