@@ -3,6 +3,7 @@
 - name: Check the inventory
   hosts: all,localhost
   gather_facts: false
+  run_once: true  # noqa: run-once[play] (Ansible would start a process for every host and task)
   any_errors_fatal: true
   roles:
     - slipway.k3s.inventory
