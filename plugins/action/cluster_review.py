@@ -12,6 +12,7 @@ from ..plugin_utils._planner.review import admit, held_settings
 from ..plugin_utils._planner.unfinished import refuse_during_restore
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.addons import settle_addons
 from ..plugin_utils._runtime.maintenance import check_archive
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
 
@@ -27,6 +28,7 @@ class ActionModule(Action):
             check_archive(self, survey)
         hold = admit_restore if is_restoring else held_settings
         survey = survey.with_settings(hold(load_situation(self.store, survey), problems))
+        survey = settle_addons(self, survey, verb, problems)
         self.store.put(survey)
         situation, progress = load_situation(self.store, survey), Progress.load(self.store)
         view = situation.view

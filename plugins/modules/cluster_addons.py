@@ -6,13 +6,20 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_addons
 short_description: Wait for add-ons, or prepare one for its removal
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs on a server. It returns what is still in the way after O(seconds), and fails with the log of a chart's Job
     that keeps failing.
   - It is a part of the collection's roles, and its options may change with them.
 options:
+  operation:
+    description: What to do.
+    type: str
+    choices:
+      - await
+      - patch
+    default: await
   manifests:
     description: Each manifest's name, and the SHA-256 of the text that k3s has to have applied.
     type: dict
@@ -36,8 +43,14 @@ options:
     type: dict
     default: {}
   patches:
-    description: In place of a wait, merge patches to apply, by API path.
+    description: For V(patch), merge patches by API path.
     type: dict
+    default: {}
+  secrets:
+    description: Texts to hide in a log.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -69,17 +82,19 @@ from ..module_utils._kube.addon_wait import await_addons, patch_all
 from ..module_utils._node.entry import finish
 
 OPTIONS = {
+    "operation": {"type": "str", "choices": ["await", "patch"], "default": "await"},
     "manifests": {"type": "dict", "default": {}},
     "charts": {"type": "list", "elements": "str", "default": []},
     "optional": {"type": "list", "elements": "str", "default": []},
     "seconds": {"type": "int", "default": 20},
     "memory": {"type": "dict", "default": {}},
-    "patches": {"type": "dict"},
+    "patches": {"type": "dict", "default": {}},
+    "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},
 }
 
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
-    return patch_all(options["patches"]) if options["patches"] else await_addons(options)
+    return patch_all(options["patches"]) if options["operation"] == "patch" else await_addons(options)
 
 
 def main() -> None:

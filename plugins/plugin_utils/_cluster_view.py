@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -29,12 +29,30 @@ class NodeView:
 
 
 @dataclass(frozen=True)
+class ChartView:
+    """A HelmChart object and its Job."""
+
+    version: str | None
+    state: str  # ready, pending, failed or removing
+    detail: str
+    job: str | None  # None until there is one for the chart as it is now
+    target: str  # the release's namespace
+    is_ours: bool
+    is_leaving: bool
+
+
+@dataclass(frozen=True)
 class ClusterView:
     nodes: Mapping[str, NodeView]
     holder: str | None = None
     lock_seconds: int = 0
     proven: bool = False
+    checksums: Mapping[str, str] = field(default_factory=dict)  # of each manifest, as k3s last applied it
+    charts: Mapping[str, ChartView] = field(default_factory=dict)  # by namespace/name
+    kept: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)  # add-ons' secrets
 
     @classmethod
     def from_probe(cls, report: Mapping[str, Any]) -> ClusterView:
-        return cls(**{**report, "nodes": {node["name"]: NodeView(**node) for node in report["nodes"]}})
+        nodes = {node["name"]: NodeView(**node) for node in report["nodes"]}
+        charts = {key: ChartView(**chart) for key, chart in report.get("charts", {}).items()}
+        return cls(**{**report, "nodes": nodes, "charts": charts})

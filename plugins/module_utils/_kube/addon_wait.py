@@ -19,7 +19,9 @@ from .view import summarise
 LOG_LINES = 25
 PAUSE = 1
 # k3s tries a manifest again and again. That helps while a kind or a webhook is missing, but not with these.
-_HOPELESS = re.compile(r"is invalid|cannot be handled as|denied the request|Parse manifest|field not declared|failed to create typed patch")
+_HOPELESS = re.compile(
+    r"is invalid|cannot be handled as|denied the request|Parse manifest|field not declared|failed to create typed patch"
+)
 _RELEASE = "meta.helm.sh/release-name"
 
 
@@ -32,7 +34,7 @@ class Wait:
     charts: Sequence[str]  # namespace/name
     optional: Sequence[str] = ()  # charts that k3s brings, and may not have
     began: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
-    retried: list[str] = field(default_factory=list)
+    looked_at: list[str] = field(default_factory=list)
 
     def obstacles_after(self, seconds: float) -> list[str]:
         deadline = time.monotonic() + seconds
@@ -48,7 +50,10 @@ class Wait:
         for key, chart in states.items():
             if key in self.charts or key in self.optional or (chart["is_ours"] and chart["is_leaving"]):
                 obstacles += (f"{key.partition('/')[2]}: {cause}" for cause in self._chart_obstacles(key, chart))
-        return [*obstacles, *(f"the HelmChart {key} does not exist" for key in self.charts if key not in states and not behind)]
+        return [
+            *obstacles,
+            *(f"the HelmChart {key} does not exist" for key in self.charts if key not in states and not behind),
+        ]
 
     def _why_not_applied(self, name: str) -> str:
         selector = f"involvedObject.kind=Addon,involvedObject.name={name},type=Warning"
@@ -56,7 +61,9 @@ class Wait:
         latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
         # An earlier event may be about an earlier text.
         if latest is None or (latest.get("lastTimestamp") or "") < self.began:
-            return f"k3s has not applied the manifest {name}" + (f" (earlier: {latest['message']})" if latest else " yet")
+            return f"k3s has not applied the manifest {name}" + (
+                f" (earlier: {latest['message']})" if latest else " yet"
+            )
         if _HOPELESS.search(latest["message"]):
             raise Failure(f"The cluster refuses the manifest {name}. {latest['message']}")
         return str(latest["message"])
@@ -67,25 +74,33 @@ class Wait:
             yield from _unready_workloads(self.api, chart["target"], name)
             return
         yield chart["detail"] or "k3s has not deleted its HelmChart yet"
-        path = f"/apis/batch/v1/namespaces/{namespace}/jobs/{chart['job']}"
-        if chart["state"] != "failed" or not (job := self.api.get(path)):
+        is_first_look = key not in self.looked_at
+        if not (chart["job"] and (is_first_look or chart["state"] == "failed")):
             return
-        failed = _failed_release(self.api, chart["target"], name)
-        is_old = any(each["metadata"]["creationTimestamp"] < self.began for each in (job, failed) if each)
-        if key in self.retried or not is_old:
-            said = f"Helm said: {_description(failed)}\n" if failed else ""
-            raise Failure(f"The chart {name} failed. {said}The log of the Job {namespace}/{chart['job']}:\n{_log(self.api, job)}")
-        # Its cause may be gone by now. Under the policy `abort`, Helm's record of a failure bars every later try.
-        self.retried.append(key)
-        if failed and chart["is_ours"] and not chart["is_leaving"]:
-            self.api.delete(f"/api/v1/namespaces/{chart['target']}/secrets/{failed['metadata']['name']}")
-        self.api.delete(f"{path}?propagationPolicy=Background")
+        path = f"/apis/batch/v1/namespaces/{namespace}/jobs/{chart['job']}"
+        record = _failed_release(self.api, chart["target"], name)
+        if is_first_look:
+            self.looked_at.append(key)
+            self._try_afresh(chart, path, record if chart["is_ours"] and not chart["is_leaving"] else None)
+        elif job := self.api.get(path):
+            said = f"Helm said: {_description(record)}\n" if record else ""
+            raise Failure(
+                f"The chart {name} failed. {said}The log of the Job {namespace}/{chart['job']}:\n{_log(self.api, job)}"
+            )
+
+    def _try_afresh(self, chart: Object, job_path: str, record: Object | None) -> None:
+        """The cause of an earlier failure may be gone, and Kubernetes pauses for up to five minutes between tries."""
+        if record:
+            # Under the policy `abort`, this record bars every later try. The revision before it is still there.
+            self.api.delete(f"/api/v1/namespaces/{chart['target']}/secrets/{record['metadata']['name']}")
+        if record or chart["state"] == "failed":
+            self.api.delete(f"{job_path}?propagationPolicy=Background")
 
 
 def await_addons(options: Mapping[str, Any]) -> dict[str, Any]:
     wait = Wait(Api(), options["manifests"], options["charts"], options["optional"], **options["memory"])
     obstacles = wait.obstacles_after(options["seconds"])
-    return {"changed": bool(wait.retried), "obstacles": obstacles, "memory": {"began": wait.began, "retried": wait.retried}}
+    return {"obstacles": obstacles, "memory": {"began": wait.began, "looked_at": wait.looked_at}}
 
 
 def patch_all(patches: Mapping[str, Object]) -> dict[str, Any]:
@@ -97,7 +112,9 @@ def _unready_workloads(api: Api, namespace: str, release: str) -> Iterator[str]:
     for kind in ("Deployment", "StatefulSet", "DaemonSet"):
         path = f"/apis/apps/v1/namespaces/{namespace}/{kind.lower()}s"
         for workload in api.items(path, labelSelector="app.kubernetes.io/managed-by=Helm"):
-            if workload["metadata"].get("annotations", {}).get(_RELEASE) == release and (lag := _lag(api, kind, workload)):
+            if workload["metadata"].get("annotations", {}).get(_RELEASE) == release and (
+                lag := _lag(api, kind, workload)
+            ):
                 yield f"the {kind} {workload['metadata']['name']} {lag}{_first_cause(api, workload)}"
 
 
@@ -106,16 +123,24 @@ def _lag(api: Api, kind: str, workload: Object) -> str | None:
     if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
         return "has not been looked at yet"
     if kind == "DaemonSet":
-        wanted, ready, updated = (status.get(key, 0) for key in ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled"))
+        wanted, ready, updated = (
+            status.get(key, 0) for key in ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled")
+        )
         # A node that is down is not the add-on's fault, and it holds up the roll-out on the others.
         if min(ready, updated) < wanted and (down := sum(not summarise(node)["ready"] for node in api.items(NODES))):
             wanted = updated = max(1, wanted - down)
     else:
-        wanted, ready, updated = spec.get("replicas", 1), status.get("readyReplicas", 0), status.get("updatedReplicas", 0)
+        wanted, ready, updated = (
+            spec.get("replicas", 1),
+            status.get("readyReplicas", 0),
+            status.get("updatedReplicas", 0),
+        )
         if status.get("replicas", 0) > wanted:
             return "still has pods of its earlier revision"
     strategy = spec.get("updateStrategy", {})
-    is_manual = strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition") or spec.get("paused")
+    is_manual = (
+        strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition") or spec.get("paused")
+    )
     done = ready if is_manual else min(ready, updated)
     return f"has {done} of {wanted} pods up to date and ready" if done < wanted else None
 
@@ -123,13 +148,17 @@ def _lag(api: Api, kind: str, workload: Object) -> str | None:
 def _first_cause(api: Api, workload: Object) -> str:
     selector = ",".join(f"{key}={value}" for key, value in workload["spec"]["selector"].get("matchLabels", {}).items())
     pods = api.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", labelSelector=selector)
-    refusals = (c.get("message") for c in workload.get("status", {}).get("conditions", ()) if c["type"] == "ReplicaFailure")
+    refusals = (
+        c.get("message") for c in workload.get("status", {}).get("conditions", ()) if c["type"] == "ReplicaFailure"
+    )
     return next((f" ({cause})" for cause in (*refusals, *map(why_waiting, pods)) if cause), "")
 
 
 def _failed_release(api: Api, namespace: str, name: str) -> Object | None:
     """Helm's record of the latest revision, if that one failed."""
-    records = api.items(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name},status!=superseded")
+    records = api.items(
+        f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name},status!=superseded"
+    )
     latest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]), default=None)
     return latest if latest and latest["metadata"]["labels"]["status"] == "failed" else None
 
@@ -147,6 +176,8 @@ def _log(api: Api, job: Object) -> str:
     if pod is None:
         return "(its pods are gone)"
     path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/log?tailLines={LOG_LINES}"
-    is_running = any("running" in container.get("state", {}) for container in pod["status"].get("containerStatuses", ()))
+    is_running = any(
+        "running" in container.get("state", {}) for container in pod["status"].get("containerStatuses", ())
+    )
     status, text = api.exchange("GET", f"{path}&previous={str(is_running).lower()}")
     return text.strip()[-4000:] if status == 200 else f"(it cannot be read: {text.strip()[:300]})"

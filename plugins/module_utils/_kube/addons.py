@@ -48,12 +48,14 @@ def chart_states(api: Api) -> dict[str, dict[str, Any]]:
         name = f"helm-{'delete' if is_leaving else 'install'}-{metadata['name']}"
         job = jobs.get(f"{metadata['namespace']}/{name}")
         is_current = job and (is_leaving or _secrets_of(chart, configs.get(key, {})) <= _mounted_by(job))
-        state, detail = _job_state(api, job) if job and is_current else ("pending", f"k3s has not made its Job {name} yet")
+        state, detail = (
+            _job_state(api, job) if job and is_current else ("pending", f"k3s has not made its Job {name} yet")
+        )
         states[key] = {
             "version": spec.get("version"),
             "state": "removing" if is_leaving and state != "failed" else state,
             "detail": detail,
-            "job": name,
+            "job": name if is_current else None,
             "target": spec.get("targetNamespace") or metadata["namespace"],
             "is_ours": OWNER in metadata.get("labels", {}),
             "is_leaving": is_leaving,
@@ -90,7 +92,9 @@ def _job_state(api: Api, job: Object) -> tuple[str, str]:
 
 def _failures(container: Object) -> int:
     state = container.get("state", {})
-    has_just_failed = state.get("terminated", {}).get("exitCode") or state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
+    has_just_failed = (
+        state.get("terminated", {}).get("exitCode") or state.get("waiting", {}).get("reason") == "CrashLoopBackOff"
+    )
     return int(container.get("restartCount", 0)) + bool(has_just_failed)
 
 

@@ -28,6 +28,8 @@ def take_lock(api: Api, holder: str, seconds: int, take_over_from: str | None = 
                 return
             continue
         current = ledger.get("data", {})
+        if current.get("format", FORMAT) != FORMAT:
+            raise Failure("The cluster was last changed by a newer slipway.k3s: upgrade the collection.")
         if _holder(current) not in (None, holder, take_over_from):
             raise Failure(held_by(current["holder"], _seconds_left(current)))
         if api.patch(PATH, {"metadata": {"resourceVersion": ledger["metadata"]["resourceVersion"]}, "data": data}):

@@ -7,6 +7,7 @@ import json
 import time
 from typing import Any
 
+from .addons import view_addons
 from .api import NODES, Api, ApiError, Object
 from .ledger import read_ledger
 
@@ -21,7 +22,8 @@ OUR_ARGUMENT = '"/etc/rancher/k3s/token"'
 def view_cluster() -> dict[str, Any]:
     try:
         api = Api(patience=0, timeout=5)
-        return {"cluster": {"nodes": [summarise(node) for node in api.items(NODES)], **read_ledger(api)}}
+        nodes = [summarise(node) for node in api.items(NODES)]
+        return {"cluster": {"nodes": nodes, **read_ledger(api), **view_addons(api)}}
     except ApiError as error:
         return {"api_error": str(error)}
 

@@ -13,9 +13,21 @@ from .objects import ON_SERVERS, SYSTEM, class_name, digest, secret, server_tole
 from .sources import Source
 
 SECRET = "azure-cloud-provider"  # the disk driver's default too
-DISK_TYPES = ("Standard_LRS", "StandardSSD_LRS", "StandardSSD_ZRS", "Premium_LRS", "Premium_ZRS", "PremiumV2_LRS", "UltraSSD_LRS")
+DISK_TYPES = (
+    "Standard_LRS",
+    "StandardSSD_LRS",
+    "StandardSSD_ZRS",
+    "Premium_LRS",
+    "Premium_ZRS",
+    "PremiumV2_LRS",
+    "UltraSSD_LRS",
+)
 
-_CLIENT_ID, _CLIENT_SECRET, _IDENTITY = "azure_aad_client_id", "azure_aad_client_secret", "azure_user_assigned_identity_id"
+_CLIENT_ID, _CLIENT_SECRET, _IDENTITY = (
+    "azure_aad_client_id",
+    "azure_aad_client_secret",
+    "azure_user_assigned_identity_id",
+)
 # Variables, and their keys in azure.json. Hosts that cluster.yml did not build need all of the first.
 _REQUIRED = {
     "azure_tenant_id": "tenantId",
@@ -96,7 +108,7 @@ def _cautions(context: Context) -> Iterator[str]:
     built = context.choices["machine"].get("cloud", {})
     for name, key in _KEYS.items():
         if name in context.choices and key in built and context.choices[name].lower() != built[key].lower():
-            yield f"{name} is {context.choices[name]}, and the cloud controller gets that; the machines have {built[key]}."
+            yield f"{name} is {context.choices[name]}, which the controller gets; the machines have {built[key]}."
 
 
 def _classes(choices: Choices) -> dict[str, str]:
@@ -139,12 +151,20 @@ CLOUD_CONTROLLER = Addon(
     switch="cloud_provider is azure",
     content=_controller,
     options=(
-        *(choice(name, values.line, f"`{key}` in the cloud controller's configuration.") for name, key in _KEYS.items()),
+        *(
+            choice(name, values.line, f"`{key}` in the cloud controller's configuration.")
+            for name, key in _KEYS.items()
+        ),
         choice(_CLIENT_SECRET, values.password, "`aadClientSecret`. Unset, the managed identity is used.", secret=True),
     ),
-    source=Source("cloud-provider-azure", "1.36.0", "https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo"),
+    source=Source(
+        "cloud-provider-azure",
+        "1.36.0",
+        "https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo",
+    ),
     kubernetes=lambda minor: (21, minor),  # it picks its images by the cluster's version, and knows no later one
     bootstrap=True,
+    uses_cloud=True,
     holds_data=True,  # its Services' balancers would be left behind
     needs=lambda choices: Needs(("servicelb",), external_cloud=True),
     faults=_faults,
@@ -164,8 +184,15 @@ DISKS = Addon(
             "Each gets a storage class such as `azure-disk-premium-lrs`. The class `azure-disk` is `StandardSSD_LRS`.",
         ),
     ),
-    source=Source("azuredisk-csi-driver", "1.34.5", "https://raw.githubusercontent.com/kubernetes-sigs/azuredisk-csi-driver/master/charts"),
+    source=Source(
+        "azuredisk-csi-driver",
+        "1.34.5",
+        "https://raw.githubusercontent.com/kubernetes-sigs/azuredisk-csi-driver/master/charts",
+    ),
+    uses_cloud=True,
     holds_data=True,
     storage_classes=lambda choices: list(_classes(choices)),
-    faults=lambda context: [] if context.choices.get("cloud") == "azure" else ["azure_csi_enabled needs cloud_provider: azure."],
+    faults=lambda context: (
+        [] if context.choices.get("cloud") == "azure" else ["azure_csi_enabled needs cloud_provider: azure."]
+    ),
 )

@@ -64,6 +64,5 @@ def _claim(use: Use, needs: Needs) -> None:
         use.put("kernel_modules", module)
     for service in needs.services:
         use.put("services", service)
-    for manager, packages in needs.packages.items():
-        for package in packages:
-            use.put("packages", (manager, package))
+    for package in needs.packages:
+        use.put("packages", package.name, package)

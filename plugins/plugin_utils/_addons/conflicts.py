@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from .._problems import Problems
 from .catalogue import ADDONS, built_in, chosen, source_of
 from .declaration import Addon, Context
-from .files import content_of, reads_values_secrets
+from .files import FIRST_WITH_VALUES_SECRETS, content_of
 from .objects import CONTROL_PLANE, dig, objects_in
 from .own_charts import PACKAGED_CHARTS
 from .storage import storage_faults
@@ -54,8 +54,8 @@ def _version_faults(addon: Addon, context: Context) -> Iterator[str]:
                 f"{chart} is too {'old' if version.minor > newest else 'new'} for {version}: it is for Kubernetes "
                 f"1.{oldest} to 1.{newest}. Name another as version in {addon.variable('chart')}."
             )
-    if not reads_values_secrets(version) and content_of(addon, context).secret_values:
-        yield f"{addon.name} takes values from a Secret, which {version} cannot do: use v1.32.4+k3s1 or later."
+    if version < FIRST_WITH_VALUES_SECRETS and content_of(addon, context).secret_values:
+        yield f"{addon.name} takes values from a Secret, which needs k3s 1.33 or later, and the version is {version}."
 
 
 def _cloud_faults(context: Context) -> Iterator[str]:
@@ -89,4 +89,4 @@ def _chart_faults(context: Context) -> Iterator[str]:
     if all(any(t.key not in tolerated and t.effect != "PreferNoSchedule" for t in node.taints) for node in servers):
         for addon in charts if servers else ():
             if addon.bootstrap:
-                yield f"{addon.name} is installed from a server, and each has a taint other than {' or '.join(tolerated)}."
+                yield f"{addon.name} is installed from a server, and each has a taint but {' or '.join(tolerated)}."

@@ -53,7 +53,10 @@ def _zones(use: Use, written: tuple[Any, ...]) -> None:
         servers = section.require("nameservers", values.listed(_nameserver), (), "list their name servers' addresses")
         if not 0 < len(servers) <= 15 and "nameservers" in section:
             section.error("nameservers", "must be from 1 to 15 addresses")
-        cache, rules = section.get("cache", parse.integer(0, 86400), 30), section.get("rewrite", values.listed(rewrite, ""), ())
+        cache, rules = (
+            section.get("cache", parse.integer(0, 86400), 30),
+            section.get("rewrite", values.listed(rewrite, ""), ()),
+        )
         section.refuse_unknown_keys()
         zones += [Zone(name, servers, cache, rules) for name in names]
     use.set(f"addon.{_ZONES}", tuple(zones))
@@ -89,7 +92,10 @@ def _answers(records: Mapping[str, Sequence[str]]) -> list[str]:
     for name in sorted(records, key=lambda name: (name.startswith("*."), -len(name), name)):
         zone = name.removeprefix("*.")
         pattern = ("[.]" if zone != name else "^") + f"{zone}.".replace(".", "[.]") + "$"
-        by_type = {"A": [ip for ip in records[name] if ":" not in ip], "AAAA": [ip for ip in records[name] if ":" in ip]}
+        by_type = {
+            "A": [ip for ip in records[name] if ":" not in ip],
+            "AAAA": [ip for ip in records[name] if ":" in ip],
+        }
         # A type without addresses gets an empty answer. Upstream would deny the name, and some resolvers then give up.
         for kind, addresses in by_type.items():
             answers = [f'    answer "{{{{ .Name }}}} {TTL} IN {kind} {ip}"' for ip in dict.fromkeys(addresses)]
@@ -120,7 +126,9 @@ def _content(context: Context) -> Content:
         "slipway.override": "".join(f"{line}\n" for line in _answers(elsewhere)),
         "slipway.server": "".join(_block(zone, records) for zone in zones),
     }
-    return Content(objects=[make("v1", "ConfigMap", CONFIG_MAP, SYSTEM, data={k: text for k, text in data.items() if text})])
+    return Content(
+        objects=[make("v1", "ConfigMap", CONFIG_MAP, SYSTEM, data={k: text for k, text in data.items() if text})]
+    )
 
 
 def _faults(context: Context) -> Iterator[str]:

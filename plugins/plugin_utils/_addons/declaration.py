@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._input import Parser
-from .._settings.model import Settings
+from .._settings.model import HostPackage, Settings
 from .._settings.reading import Variable
 from .._settings.rows import setting
 from .._settings.version import Version
@@ -44,13 +44,13 @@ class Needs:
 
     disable: tuple[str, ...] = ()  # packaged components
     external_cloud: bool = False
-    packages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by package manager
+    packages: tuple[HostPackage, ...] = ()
     services: tuple[str, ...] = ()
     kernel_modules: tuple[str, ...] = ()
     ports: tuple[int, ...] = ()  # TCP and UDP, between all nodes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Addon:
     name: str  # of its Helm release too
     is_on: Callable[[Choices], Any]
@@ -64,6 +64,7 @@ class Addon:
     namespace: str = SYSTEM
     privileged: bool = False  # its pods are exempt from Pod Security admission
     bootstrap: bool = False  # other pods cannot run until it does
+    uses_cloud: bool = False  # it is configured from what the provider built
     holds_data: bool = False
     before_removal: Mapping[str, Object] = field(default_factory=dict)  # API paths, and a merge patch for each
     needs: Callable[[Choices], Needs] = lambda choices: Needs()

@@ -33,8 +33,7 @@ UNKNOWN = "<not known yet>"
 VALUES_KEY = "values.yaml"
 HELM = "helm.cattle.io/v1"
 
-# The first patch of each minor whose Helm controller reads values from a Secret.
-_FIRST_WITH_VALUES_SECRETS = {30: 12, 31: 8, 32: 4}
+FIRST_WITH_VALUES_SECRETS = Version(1, 33, 0)
 
 Kept = Mapping[str, Mapping[str, str]]
 
@@ -78,18 +77,15 @@ def content_of(addon: Addon, context: Context) -> Content:
     return replace(content, values=merged(content.values, given), secret_values=secret_values)
 
 
-def reads_values_secrets(version: Version) -> bool:
-    oldest = min(_FIRST_WITH_VALUES_SECRETS)
-    return version.minor >= oldest and version.patch >= _FIRST_WITH_VALUES_SECRETS.get(version.minor, 0)
-
-
 def _not_in(ours: Mapping[str, Any], theirs: Any) -> dict[str, Any]:
     if not isinstance(theirs, Mapping):
         return {}
-    return without_empty({
-        key: value if key not in theirs else _not_in(value, theirs[key]) if isinstance(value, Mapping) else None
-        for key, value in ours.items()
-    })
+    return without_empty(
+        {
+            key: value if key not in theirs else _not_in(value, theirs[key]) if isinstance(value, Mapping) else None
+            for key, value in ours.items()
+        }
+    )
 
 
 def _files_of(addon: Addon, context: Context) -> dict[str, list[Object]]:
@@ -153,7 +149,7 @@ def _stamped(name: str, spec: Object, hidden: Mapping[str, Any], version: Versio
 
     A HelmChart does not say which of its revisions its Job belongs to. The name, among the Job's volumes, does.
     """
-    if not reads_values_secrets(version):
+    if version < FIRST_WITH_VALUES_SECRETS:
         return spec, []
     stamp = f"{OWN_MANIFEST_PREFIX}{name}-values-{digest(spec, hidden)}"
     held = secret(stamp, SYSTEM, {VALUES_KEY: to_yaml(dict(hidden))})

@@ -46,10 +46,10 @@ def _faults(context: Context) -> Iterator[str]:
 def _cautions(context: Context) -> Iterator[str]:
     given = context.choices.get(_VALUES, {})
     if context.default_storage_class is None and "persistence" not in given:
-        yield "Harbor's volumes need a default storage class, and the settings give none: see k3s_default_storage_class."
+        yield "Harbor's volumes need a default storage class, and there is none: see k3s_default_storage_class."
     has_traefik = not any("traefik" in node.config.get("disable", ()) for node in context.settings.servers)
     if not (has_traefik or dig(given, "expose", "type") or dig(given, "expose", "ingress", "className")):
-        yield f"Harbor is reached through an Ingress, and Traefik is disabled: set expose.ingress.className in {_VALUES}."
+        yield f"Harbor needs an Ingress, and Traefik is disabled: set expose.ingress.className in {_VALUES}."
 
 
 HARBOR = Addon(

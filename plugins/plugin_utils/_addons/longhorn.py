@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _input as parse
 from .._settings import effects, values
-from .._settings.model import ExtraFile, Settings
+from .._settings.model import ExtraFile, HostPackage, Settings
 from .._settings.reading import Use, Variable
 from .declaration import Addon, Content, Context, Needs, choice
 from .objects import dig
@@ -41,7 +41,8 @@ def _disk(use: Use, written: str) -> None:
         return
     unit = (
         "[Unit]\nDescription=Longhorn's data disk\nBefore=k3s.service\n\n"
-        f"[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh {DISK_SCRIPT} {DATA_PATH} {' '.join(devices)}\n\n"
+        f"[Service]\nType=oneshot\nRemainAfterExit=yes\n"
+        f"ExecStart=/bin/sh {DISK_SCRIPT} {DATA_PATH} {' '.join(devices)}\n\n"
         "[Install]\nWantedBy=multi-user.target\n"
     )
     script = Path(__file__).with_name("longhorn-disk.sh").read_text()
@@ -100,7 +101,7 @@ LONGHORN = Addon(
             "k3s_longhorn_disk",
             _disk_or_device,
             _disk,
-            f"For each host: a device, or the name of its pool's data disk. Formatted if blank; mounted at `{DATA_PATH}`.",
+            f"A host's device, or its pool's data disk by name. Formatted if blank; mounted at `{DATA_PATH}`.",
             needs=("k3s_longhorn_enabled",),
         ),
     ),
@@ -110,13 +111,15 @@ LONGHORN = Addon(
     privileged=True,
     holds_data=True,
     # Its uninstaller refuses without this.
-    before_removal={f"/apis/longhorn.io/v1beta2/namespaces/{NAMESPACE}/settings/deleting-confirmation-flag": {"value": "true"}},
+    before_removal={
+        f"/apis/longhorn.io/v1beta2/namespaces/{NAMESPACE}/settings/deleting-confirmation-flag": {"value": "true"}
+    },
     needs=lambda choices: Needs(
-        packages={
-            "apt": ("open-iscsi", "nfs-common", "cryptsetup", "dmsetup"),
-            "dnf": ("iscsi-initiator-utils", "nfs-utils", "cryptsetup", "device-mapper"),
-            "zypper": ("open-iscsi", "nfs-client", "cryptsetup", "device-mapper"),
-        },
+        packages=(
+            HostPackage("iscsiadm", "open-iscsi", dict.fromkeys(("rhel", "fedora"), "iscsi-initiator-utils")),
+            HostPackage("mount.nfs4", "nfs-common", {"rhel": "nfs-utils", "fedora": "nfs-utils", "suse": "nfs-client"}),
+            HostPackage("cryptsetup", "cryptsetup"),
+        ),
         services=("iscsid.service",),
         kernel_modules=("iscsi_tcp", "dm_crypt"),
     ),

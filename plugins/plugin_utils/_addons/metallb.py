@@ -39,6 +39,15 @@ def pools_of(choices: Choices) -> tuple[Pool, ...]:
     return (*([Pool("default", ranges)] if ranges else []), *choices.get("metallb_config", ()))
 
 
+def address_blocks(choices: Choices) -> list[Network]:
+    """All pools' addresses, in as few blocks as there can be."""
+    networks = [network for pool in pools_of(choices) for network in pool.networks]
+    return [
+        *ipaddress.collapse_addresses(network for network in networks if isinstance(network, ipaddress.IPv4Network)),
+        *ipaddress.collapse_addresses(network for network in networks if isinstance(network, ipaddress.IPv6Network)),
+    ]
+
+
 def _range(value: Any) -> str:
     first, dash, last = str(value).partition("-")
     if not dash:
@@ -88,7 +97,11 @@ def _content(context: Context) -> Content:
             "IPAddressPool",
             pool.name,
             NAMESPACE,
-            spec={"addresses": list(pool.addresses), "autoAssign": pool.auto_assign, "avoidBuggyIPs": pool.avoid_buggy_ips},
+            spec={
+                "addresses": list(pool.addresses),
+                "autoAssign": pool.auto_assign,
+                "avoidBuggyIPs": pool.avoid_buggy_ips,
+            },
         )
         for pool in pools
     ]
@@ -119,7 +132,7 @@ def _faults(context: Context) -> Iterator[str]:
     for node in settings.nodes.values():
         arguments = node.config.get("kube-proxy-arg", ())
         if "proxy-mode=ipvs" in arguments and "ipvs-strict-arp=true" not in arguments and any(p.layer2 for p in pools):
-            yield "With kube_proxy_mode: ipvs every node answers for MetalLB's addresses: set kube_proxy_strict_arp: true."
+            yield "With IPVS every node answers for MetalLB's addresses: set kube_proxy_strict_arp: true."
 
 
 METALLB = Addon(
@@ -134,7 +147,7 @@ METALLB = Addon(
             "metallb_config",
             values.mapping,
             _config,
-            "`address_pools` by name, with `ip_range`, `auto_assign` and `avoid_buggy_ips`; `layer2`, those to announce.",
+            "`address_pools`, with `ip_range`, `auto_assign` and `avoid_buggy_ips`; `layer2`, those to announce.",
         ),
     ),
     source=Source("metallb", "0.16.1", "https://metallb.github.io/metallb"),

@@ -31,7 +31,11 @@ _LINES = {
     "lbaas_network_id": ("LoadBalancer", "network-id", values.line),
     "lbaas_subnet_id": ("LoadBalancer", "subnet-id", values.line),
     "lbaas_provider": ("LoadBalancer", "lb-provider", values.line),
-    "lbaas_method": ("LoadBalancer", "lb-method", parse.choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")),
+    "lbaas_method": (
+        "LoadBalancer",
+        "lb-method",
+        parse.choice("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"),
+    ),
     "lbaas_create_monitor": ("LoadBalancer", "create-monitor", parse.boolean),
     "lbaas_internal_lb": ("LoadBalancer", "internal-lb", parse.boolean),
     "lbaas_manage_security_groups": ("LoadBalancer", "manage-security-groups", parse.boolean),
@@ -87,7 +91,11 @@ def _has_metallb(choices: Choices) -> bool:
 
 def _files(context: Context) -> dict[str, str]:
     choices = context.choices
-    login = (choices[_ID], choices.get(_SECRET, "")) if _ID in choices else map(context.kept[CONTROLLER].__getitem__, ISSUED)
+    login = (
+        (choices[_ID], choices.get(_SECRET, ""))
+        if _ID in choices
+        else map(context.kept[CONTROLLER].__getitem__, ISSUED)
+    )
     credential_id, password = login
     ca = choices.get(_CA) or choices["machine"].get("cloud", {}).get("ca")
     conf = cloud_conf(choices["machine"], credential_id, password, choices)
@@ -163,7 +171,10 @@ def _cinder(context: Context) -> Content:
         "csi": {"plugin": plugin},
     }
     default, classes = context.default_storage_class, _classes(context.choices).items()
-    return Content(chart_values, objects=[storage_class(name, "cinder.csi.openstack.org", given, default) for name, given in classes])
+    return Content(
+        chart_values,
+        objects=[storage_class(name, "cinder.csi.openstack.org", given, default) for name, given in classes],
+    )
 
 
 def _cinder_faults(context: Context) -> Iterator[str]:
@@ -193,6 +204,7 @@ CLOUD_CONTROLLER = Addon(
     versions={32: "2.32.1", 33: "2.33.1", 34: "2.34.2", 35: "2.35.0", 36: "2.36.0"},
     kubernetes=lambda minor: (minor, minor + 1),  # Kubernetes' skew policy for a cloud controller
     bootstrap=True,
+    uses_cloud=True,
     holds_data=True,  # its Services' balancers would be left behind
     needs=lambda choices: Needs(("servicelb",) if choices.get(_BALANCERS, True) else (), external_cloud=True),
     keeps=lambda choices: {} if has_own_login(choices) else ISSUED,
@@ -216,6 +228,7 @@ CINDER = Addon(
     ),
     source=Source("openstack-cinder-csi", "2.36.0", REPOSITORY),
     kubernetes=lambda minor: (32, minor + 1),
+    uses_cloud=True,
     holds_data=True,
     storage_classes=lambda choices: list(_classes(choices)),
     faults=_cinder_faults,

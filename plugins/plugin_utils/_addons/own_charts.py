@@ -19,7 +19,9 @@ PACKAGED_CHARTS = ("traefik", "traefik-crd")
 SHORTEST_HIDDEN = 6  # hiding "true" or "admin" wherever it stands would only garble messages
 
 # Its Job is called helm-install-<name>, in 63 characters. Two hyphens set off the parts of an add-on's files.
-_release = parse.matching(r"(?=.{1,50}$)[a-z0-9]+(-[a-z0-9]+)*", "up to 50 lower-case letters, digits and single hyphens")
+_release = parse.matching(
+    r"(?=.{1,50}$)[a-z0-9]+(-[a-z0-9]+)*", "up to 50 lower-case letters, digits and single hyphens"
+)
 _namespace = parse.matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "a namespace's name")
 
 

@@ -14,6 +14,8 @@ PROBLEM_DETECTOR = Addon(
     is_on=lambda choices: choices.get("k3s_node_problem_detector_enabled"),
     switch="k3s_node_problem_detector_enabled is true",
     content=lambda context: Content({"settings": {"log_monitors": _MONITORS}, "tolerations": [{"operator": "Exists"}]}),
-    variables=(choice("k3s_node_problem_detector_enabled", parse.boolean, "Reports kernel faults as node conditions."),),
+    variables=(
+        choice("k3s_node_problem_detector_enabled", parse.boolean, "Reports kernel faults as node conditions."),
+    ),
     source=Source("oci://ghcr.io/deliveryhero/helm-charts/node-problem-detector", "2.4.1"),
 )

@@ -36,7 +36,10 @@ def addon_states(situation: Situation) -> list[AddonState]:
     leaving = {key: chart for key, chart in view.charts.items() if chart.is_ours and chart.is_leaving}
     return [
         *(_state(name, manifests, view) for name, manifests in groups.items()),
-        *(AddonState(key.partition("/")[2], chart.version, chart.state, chart.detail) for key, chart in leaving.items()),
+        *(
+            AddonState(key.partition("/")[2], chart.version, chart.state, chart.detail)
+            for key, chart in leaving.items()
+        ),
     ]
 
 
@@ -49,17 +52,24 @@ def has_addon_work(situation: Situation) -> bool:
     """Beyond writing files: an add-on that an earlier run left unfinished, or that has failed since."""
     settings = situation.settings
     is_awaited = settings.operations.addon_wait and not absent_servers(situation)
-    return bool(settings.waiting_addons) or (is_awaited and any(each.state != "ready" for each in addon_states(situation)))
+    return bool(settings.waiting_addons) or (
+        is_awaited and any(each.state != "ready" for each in addon_states(situation))
+    )
 
 
 def prepare_removals(plan: Plan) -> None:
     """Before the files change."""
-    assert plan.control
     live, wanted = live_manifests(plan.situation), plan.situation.settings.manifests
     for addon in ADDONS:
         name = f"{PREFIX}{addon.name}"
         if addon.before_removal and name in live and name not in wanted:
-            plan.add("patch", f"Allow {addon.name} to be uninstalled", [plan.control], patches=addon.before_removal)
+            plan.add(
+                "patch",
+                f"Allow {addon.name} to be uninstalled",
+                [plan.api_server],
+                operation="patch",
+                patches=addon.before_removal,
+            )
 
 
 def lacks_foundation(plan: Plan) -> bool:
@@ -78,19 +88,19 @@ def await_foundation(plan: Plan) -> None:
 
 def await_addons(plan: Plan) -> None:
     """After the proof, which knows better what is wrong when pods cannot talk."""
-    assert plan.control
     situation, settings = plan.situation, plan.situation.settings
     if settings.waiting_addons and situation.view is None:
         plan.again = True
     elif settings.waiting_addons:
-        plan.left_undone.append(f"{some(sorted(settings.waiting_addons))} lacked the cloud's details: run site.yml again.")
+        plan.left_undone.append(
+            f"{some(sorted(settings.waiting_addons))} lacked the cloud's details: run site.yml again."
+        )
     else:
-        retired = (name for name in manifests_on(plan.control) if not name.startswith(NETWORK_PLUGIN))
+        retired = (name for name in manifests_on(plan.api_server) if not name.startswith(NETWORK_PLUGIN))
         _await(plan, {**dict.fromkeys(retired, EMPTIED), **settings.manifests})
 
 
 def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
-    assert plan.control
     operations = plan.situation.settings.operations
     if not (manifests and operations.addon_wait) or (plan.situation.members and absent_servers(plan.situation)):
         return
@@ -98,7 +108,8 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
     plan.add(
         "addons",
         f"Wait for {some(titles) or 'the removal of add-ons'}",
-        [plan.control],
+        [plan.api_server],
+        operation="await",
         manifests={name: checksum(text) for name, text in manifests.items()},
         # Without a pod network no Job but a bootstrap one can run, and the user may install theirs afterwards.
         charts=list(_named(manifests, "HelmChart")) if plan.has_pod_network else [],
@@ -126,6 +137,10 @@ def _state(name: str, manifests: Mapping[str, str], view: ClusterView) -> AddonS
         for manifest, text in manifests.items()
         if view.checksums.get(manifest) != checksum(text)
     ]
-    findings += [("failed", f"the HelmChart {key} is gone") for key in _named(manifests, "HelmChart") if not findings and key not in view.charts]
+    findings += [
+        ("failed", f"the HelmChart {key} is gone")
+        for key in _named(manifests, "HelmChart")
+        if not findings and key not in view.charts
+    ]
     state, detail = min(findings, key=lambda finding: _WORST_FIRST.index(finding[0]), default=("ready", ""))
     return AddonState(name, next((chart.version for chart in charts), None), state, detail)

@@ -23,7 +23,14 @@ from .versions import wanted_version
 
 EMPTIED = f"# {MANAGED}\n"
 NETWORK_PLUGIN = "slipway-calico"  # never taken away
-_KINDS_WITH_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "StatefulSet", "CustomResourceDefinition", "HelmChart")
+_KINDS_WITH_DATA = (
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "StatefulSet",
+    "CustomResourceDefinition",
+    "HelmChart",
+)
 
 
 def checksum(text: str) -> str:
@@ -40,7 +47,9 @@ def live_manifests(situation: Situation) -> dict[str, str]:
     """After a killed run the servers may differ. The one counts whose files the cluster has applied."""
     applied = situation.view.checksums if situation.view else {}
     sets = [manifests_on(host) for host in situation.members]
-    found: dict[str, str] = max(sets, key=lambda own: (sum(applied.get(name) == checksum(own[name]) for name in own), len(own)), default={})
+    found: dict[str, str] = max(
+        sets, key=lambda own: (sum(applied.get(name) == checksum(own[name]) for name in own), len(own)), default={}
+    )
     return {name: text for name, text in found.items() if text != EMPTIED}
 
 
@@ -84,7 +93,9 @@ def with_settled_manifests(situation: Situation, issued: Kept, problems: Problem
     }
     if situation.members and (absent := absent_servers(situation)):
         if changed := [name for name in {*manifests, *live} if manifests.get(name) != live.get(name)]:
-            problems.warn(f"The manifests {some(sorted(changed))} stay as they are until a run reaches {some(absent)} too.")
+            problems.warn(
+                f"The manifests {some(sorted(changed))} stay as they are until a run reaches {some(absent)} too."
+            )
         manifests, waiting = live, frozenset()
     hidden = {value for values in kept.values() for key, value in values.items() if not key.endswith("-id")}
     return replace(settings, manifests=manifests, waiting_addons=waiting, secrets=settings.secrets | hidden)
@@ -108,7 +119,11 @@ def _identity(each: Object) -> tuple[str, ...]:
 
 def _holds_data(each: Object) -> bool:
     is_kept = all(dig(each, "metadata", "labels", key) == value for key, value in NEVER_PRUNED.items())
-    return each.get("kind") in _KINDS_WITH_DATA and not is_kept and dig(each, "metadata", "annotations", HOLDS_DATA) != "false"
+    return (
+        each.get("kind") in _KINDS_WITH_DATA
+        and not is_kept
+        and dig(each, "metadata", "annotations", HOLDS_DATA) != "false"
+    )
 
 
 def _secrets(situation: Situation, addon: Addon, issued: Mapping[str, str]) -> dict[str, str]:
@@ -129,15 +144,20 @@ def _generated(length: int) -> str:
 def _not_yet_known(settings: Settings, kept: Kept) -> frozenset[str]:
     choices, addons = settings.addons, built_in(settings.addons)
     lacking = {addon.name for addon in addons if addon.keeps(choices).keys() - kept[addon.name].keys()}
-    is_built = choices.get("cloud") in ("openstack", "azure") and choices.get("cluster_provider") == choices["cloud"]
-    cloud = {addon.name for addon in addons if addon.switch.startswith("cloud_provider")}
-    return frozenset(lacking | cloud if lacking & cloud or (is_built and not choices["machine"]) else lacking)
+    cloud = {addon.name for addon in addons if addon.uses_cloud}
+    return frozenset(
+        lacking | cloud if lacking & cloud or ("cluster_provider" in choices and not choices["machine"]) else lacking
+    )
 
 
 def _check_cloud(situation: Situation, problems: Problems) -> None:
     cloud = situation.settings.addons.get("cloud")
     started = [host for host in situation.members if host.node.runs_api and host.facts.config]
-    if cloud in ("openstack", "azure") and started and not any(host.facts.config.get("disable-cloud-controller") for host in started):
+    if (
+        cloud in ("openstack", "azure")
+        and started
+        and not any(host.facts.config.get("disable-cloud-controller") for host in started)
+    ):
         problems.error(
             f"cloud_provider is {cloud}, but the cluster was created without one. Its nodes have k3s's provider IDs, "
             "which cannot change and which that cloud's controller cannot use. Unset it, or build a new cluster."

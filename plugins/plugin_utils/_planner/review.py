@@ -7,6 +7,7 @@ from .._render import paths
 from .._render.config import drop_ins
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
+from .addons import confirm_data_loss
 from .credentials import settle_credentials
 from .situation import Situation
 from .versions import check_upgrade
@@ -26,6 +27,7 @@ def admit(situation: Situation, problems: Problems) -> None:
     problems.refuse_if_any("The inventory does not fit the running cluster, and nothing was changed")
     if leaving := [*leaving_names(situation), *situation.request.replace]:
         situation.require_confirmation("replace" if situation.request.replace else "remove", leaving)
+    confirm_data_loss(situation)
 
 
 def review(situation: Situation, problems: Problems) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from ...module_utils._kube.labels import differs
 from .._problems import Problems, some
 from .._settings.options import OPTIONS
+from .addons import await_addons, await_foundation, has_addon_work, lacks_foundation, prepare_removals
 from .credentials import settle_credentials
 from .leaving import remove_dead, remove_living, replace_next
 from .orders import Order, has_node_object, join_for, make_blueprint, order_for
@@ -74,7 +75,7 @@ def _maintain(plan: Plan, problems: Problems) -> None:
     ]
     orders = _postpone_unsafe(plan, _orders(plan, hosts, targets, problems))
     settled = _orders_once_joined(plan, orders, [*staying, *situation.silent_servers, *joining]) if joining else {}
-    if not (any(order.is_needed for order in orders.values()) or _has_other_work(plan)):
+    if not (any(order.is_needed for order in orders.values()) or _has_other_work(plan) or has_addon_work(situation)):
         _report_not_ready(plan)
         return
 
@@ -85,6 +86,7 @@ def _maintain(plan: Plan, problems: Problems) -> None:
     rolled = [host for host in running if orders[host.name].restart]
     plan.lock()
     plan.stage(orders)
+    prepare_removals(plan)
     plan.apply("Update files on", {host.name: orders[host.name] for host in running if host not in rolled})
     advice = _snapshot(plan, [orders[host.name] for host in _servers(needed)])
     _start(plan, _servers(down), orders)
@@ -212,15 +214,16 @@ def _join(plan: Plan, hosts: Sequence[Host], orders: Mapping[str, Order]) -> Non
 def _finish(plan: Plan, orders: Mapping[str, Order]) -> None:
     situation = plan.situation
     settings = situation.settings
-    assert plan.control
     plan.label(_mislabelled(plan, orders))
     if settings.flannel.backend == "routed" and situation.request.has_provider:
-        plan.look_again(plan.control)
+        plan.look_again(plan.api_server)
         plan.add("machines", "Route each node's pod range to it")
-    if settings.operations.proof and plan.has_pod_network:
+    await_foundation(plan)
+    if settings.operations.proof and plan.has_pod_network and not lacks_foundation(plan):
         # A node that this run cannot reach or may not touch counts only while the cluster sees it well.
         plan.prove([h for h in situation.declared if h.name in orders or ((n := situation.node_of(h)) and n.ready)])
-    plan.look_again(plan.control)
+    await_addons(plan)
+    plan.look_again(plan.api_server)
 
 
 def _mislabelled(plan: Plan, orders: Mapping[str, Order]) -> list[Host]:

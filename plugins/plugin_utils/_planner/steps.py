@@ -36,6 +36,12 @@ class Plan:
         """Each host's first order."""
         return {name: order for step in reversed(self.steps) for name, order in step.orders.items()}
 
+    @property
+    def api_server(self) -> Host:
+        if self.control is None:
+            raise AssertionError("the plan uses the API before a server answers")
+        return self.control
+
     def add(self, kind: str, title: str, hosts: Sequence[Host] = (), **arguments: Any) -> None:
         self.steps.append(Step(kind, title, tuple(host.name for host in hosts), arguments))
 
@@ -101,6 +107,7 @@ class Plan:
             udp_port=default_port and (settings.flannel.port or default_port),
             domain=None if "coredns" in config.get("disable", ()) else settings.network.domain,
             image=settings.operations.proof_image,
+            virtual_ip=settings.api.virtual_ip,
             timeout=settings.operations.proof_timeout,
         )
 
@@ -115,5 +122,4 @@ class Plan:
         self._through_api("control", title, operation=operation, nodes=list(nodes), **arguments)
 
     def _through_api(self, kind: str, title: str, **arguments: Any) -> None:
-        assert self.control, "the plan uses the API before a server answers"
-        self.add(kind, title, [self.control], **arguments)
+        self.add(kind, title, [self.api_server], **arguments)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._addons import azure, openstack
-from .._addons.metallb import METALLB, pools_of
+from .._addons.metallb import METALLB, address_blocks
 from .._planner.manifests import held_secrets, with_live_manifests, with_settled_manifests
 from .._planner.situation import Host, Situation
 from .._planner.steps import Step
@@ -19,7 +19,7 @@ from .._render.redact import Redactor
 from .._settings.export import secret_values
 from .action import Action, Result, failure_text
 from .locking import control
-from .survey import Survey, load_situation
+from .survey import Progress, Survey, load_situation
 
 SECONDS_PER_CALL = 15
 
@@ -34,7 +34,7 @@ class Issued:
 def settle_addons(action: Action, survey: Survey, verb: str, problems: Problems) -> Survey:
     """Makes the settings' manifests final."""
     situation = load_situation(action.store, survey)
-    if verb != "site":
+    if verb != "site" and not Progress.load(action.store).is_rejoining:
         return survey.with_settings(with_live_manifests(situation))
     issued = action.store.find(Issued) or Issued()
     return survey.with_settings(with_settled_manifests(situation, issued.secrets, problems))
@@ -46,7 +46,7 @@ def cloud_needs(action: Action, situation: Situation) -> dict[str, Any]:
     cloud = choices.get("cloud")
     needs: dict[str, Any] = {}
     if METALLB.is_on(choices):
-        needs["balancer_addresses"] = [str(network) for pool in pools_of(choices) for network in pool.networks]
+        needs["balancer_addresses"] = [str(network) for network in address_blocks(choices)]
     if cloud in ("openstack", "azure"):
         needs["cloud_controller"] = True
     if cloud == "azure" and not azure.has_own_login(choices):
@@ -55,7 +55,9 @@ def cloud_needs(action: Action, situation: Situation) -> dict[str, Any]:
         issued = (action.store.find(Issued) or Issued()).secrets.get(openstack.CONTROLLER)
         held = issued or held_secrets(situation, openstack.CONTROLLER)
         # With partial knowledge, the credential that a new one would replace may be in use.
-        is_known = not (situation.silent_servers or (situation.members and (situation.is_limited or not situation.view)))
+        is_known = not (
+            situation.silent_servers or (situation.members and (situation.is_limited or not situation.view))
+        )
         if is_known:
             secret = held.get("credential-secret") or secrets.token_urlsafe(32)
             needs["cloud_credential"] = {"id": held.get("credential-id"), "secret": secret}
@@ -79,9 +81,11 @@ def _await(action: Action, step: Step, host: Host) -> Result:
         if result.get("failed"):
             raise Refused(redact(failure_text(result)))
         if not (obstacles := result["obstacles"]):
-            return {"changed": result["changed"]}
+            return {}
         if time.monotonic() >= deadline:
-            raise Refused(redact(bulleted(f"Gave up waiting for the add-ons after {timeout} s (k3s_addon_timeout)", obstacles)))
+            raise Refused(
+                redact(bulleted(f"Gave up waiting for the add-ons after {timeout} s (k3s_addon_timeout)", obstacles))
+            )
         if obstacles != shown:
             action.say(redact("\n".join(f"  {obstacle}" for obstacle in obstacles)))
         memory, shown = result["memory"], obstacles

@@ -15,7 +15,17 @@ _ON_EVERY_SERVER = frozenset(
     + ["https-listen-port", "service-node-port-range", "datastore-endpoint", "cluster.version", "cni.plugin"]
     + ["flannel.backend", "flannel.port", "flannel.vni", "prefix.4", "prefix.6"]
 )
-_CLUSTER_PREFIXES = ("cluster.", "flannel.", "api.", "operations.", "calico.", "cni.", "datastore.", "expected.")
+_CLUSTER_PREFIXES = (
+    "cluster.",
+    "addon.",
+    "flannel.",
+    "api.",
+    "operations.",
+    "calico.",
+    "cni.",
+    "datastore.",
+    "expected.",
+)
 _USUAL: dict[str, Any] = DEFAULTS | {
     "https-listen-port": 6443,
     "cluster-domain": "cluster.local",

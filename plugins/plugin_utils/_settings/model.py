@@ -218,6 +218,8 @@ class Operations:
     proof_timeout: int = 180  # k3s_proof_timeout
     proof_image: str | None = None  # k3s_proof_image
     heal_after: int = 300  # k3s_heal_after: seconds NotReady before each remedy
+    addon_wait: bool = True  # k3s_addon_wait
+    addon_timeout: int = 600  # k3s_addon_timeout
     agent_batch: int = 1  # k3s_agent_batch: running agents restarted at once
     drain_timeout: int = 360  # drain_timeout
     drain_grace_period: int | None = None  # drain_grace_period; None leaves each pod its own
@@ -236,6 +238,8 @@ class Settings:
     datastore: str | None = None  # sqlite, etcd or external; unset keeps a live cluster's, and founds one on etcd
     # For <data-dir>/server/manifests/<name>.yaml on every server, mode 0600: a user's manifest may hold a Secret.
     manifests: Mapping[str, str] = field(default_factory=dict, repr=False)
+    addons: Mapping[str, Any] = field(default_factory=dict, repr=False)  # see _addons.declaration.Choices
+    waiting_addons: frozenset[str] = frozenset()  # left out of the manifests until a later round knows their secrets
     users: tuple[User, ...] = ()
     calico: Calico | None = None
     node_subnets: tuple[Network, ...] = ()  # where the nodes' addresses are, when that is known

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._addons.catalogue import built_in
 from .model import Settings
 
 VXLAN_PORT = 8472
@@ -32,6 +33,9 @@ def network_needs(settings: Settings) -> dict[str, Any]:
             udp.append(CALICO_VXLAN_PORT)
     if any(node.config.get("embedded-registry") for node in settings.servers):
         tcp += [EMBEDDED_REGISTRY_PORT, network.api_port]
+    for addon in built_in(settings.addons):
+        udp += addon.needs(settings.addons).ports
+        tcp += addon.needs(settings.addons).ports
     return {
         "api_port": network.api_port,
         "pod_subnets": [str(subnet) for subnet in network.pod_subnets],

@@ -65,6 +65,8 @@ def node_settings(claims: Claims, groups: Collection[str]) -> NodeSettings:
         docker=Docker(tuple(claims.entries("docker.options").values())) if config.get("docker") else None,
         sysctls=claims.entries("sysctls"),
         kernel_modules=tuple(claims.entries("kernel_modules")),
+        packages=tuple(claims.entries("packages").values()),
+        services=tuple(claims.entries("services")),
         host_entries=claims.entries("host_entries"),
         trusted_cas=tuple(claims.entries("trusted_cas")),
         **claims.under("node"),

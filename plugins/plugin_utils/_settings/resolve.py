@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .._addons.choosing import claim_needs, read_choices, with_addons
 from .._problems import Problems
 from .._provision.spec import MOST_NODES
 from . import datastore
@@ -46,6 +47,8 @@ def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
     cluster = agree(
         list(claims.values()), [own for host, own in claims.items() if CONTROL_PLANE in roles[host]], problems
     )
+    addons = read_choices(cluster, readings, problems)
+    claim_needs(addons, readings)
     nodes = {host: node_settings(own, roles[host]) for host, own in claims.items()}
     settings = Settings(
         cluster_id=cluster.get("cluster.id", DEFAULT_CLUSTER_ID),
@@ -58,6 +61,7 @@ def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
         operations=Operations(**cluster.under("operations")),
         datastore=datastore.kind_of(cluster, [node for node in nodes.values() if node.is_server], problems),
         manifests=cluster.entries("cluster.manifests"),
+        addons=addons,
         users=tuple(cluster.entries("cluster.users").values()),
         calico=_calico(cluster, nodes),
         node_subnets=tuple(cluster.entries("cluster.node_subnets")),
@@ -65,7 +69,7 @@ def resolve(hosts: Sequence[HostVariables], problems: Problems) -> Settings:
     )
     settings = with_derived(replace(settings, api=_complete(settings.api, settings.network.api_port)), problems)
     check(settings, cluster, claims, problems)
-    return settings
+    return with_addons(settings, problems)
 
 
 def _warn_of_unread(readings: Sequence[Reading], problems: Problems) -> None:

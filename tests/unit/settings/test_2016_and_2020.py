@@ -117,9 +117,12 @@ KUBESPRAY = [
     ({"skydns_server": "10.43.0.3"}, servers("cluster-dns", ["10.43.0.3"])),
     unused("dns_server", "10.43.0.2"),
     ({"cloud_provider": "external"}, nodes("kubelet-arg", ["cloud-provider=external"])),
-    ({"cloud_provider": "openstack"}, warning("no cloud controller is installed for you")),
+    ({"cloud_provider": "openstack"}, error("set external_openstack_auth_url")),
     ({"cloud_provider": "gce"}, error("install that cloud's controller")),
-    *(unused(f"azure_{name}", "x") for name in [*AZURE.split(), "security_group_name"]),
+    *(
+        ({f"azure_{name}": "x"}, warning("no effect unless cloud_provider is azure"))
+        for name in [*AZURE.split(), "security_group_name"]
+    ),
     (PROXY, file("k3s.service.env", 'HTTP_PROXY="http://proxy:3128"\n')),
     ({"https_proxy": "http://proxy:3128"}, file("k3s.service.env", 'HTTPS_PROXY="http://proxy:3128"\n')),
     ({"no_proxy": ".corp"} | PROXY, file("k3s.service.env", 'NO_PROXY=".corp,localhost,')),

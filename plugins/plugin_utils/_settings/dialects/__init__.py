@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..reading import Variable
 from . import (
+    addons,
     inventory,
     k3s_ansible,
     kube_vip,
@@ -21,6 +22,7 @@ TABLES: dict[str, tuple[Variable, ...]] = {
     "kubespray: nodes and components": kubespray.VARIABLES,
     "kubespray: kube-vip": kube_vip.VARIABLES,
     "This collection's own": native.VARIABLES,
+    "Add-ons": addons.VARIABLES,
     "The PyratLabs role": pyratlabs.VARIABLES,
     "The PyratLabs role of 2020": pyratlabs_2020.VARIABLES,
     "k3s-ansible": k3s_ansible.VARIABLES,

@@ -41,8 +41,12 @@ def _rows(addon: Addon) -> Iterator[Variable]:
     if addon.source:
         details: dict[str, Any] = {"secret": True, "applies": on_servers}
         yield choice(addon.variable("values"), values.mapping, "Chart values, merged over ours.", **details)
-        yield Variable(addon.variable("secret_values"), values.mapping, _secret_values, "Likewise, kept in a Secret.", **details)
-        yield Variable(addon.variable("chart"), values.mapping, _source, "Another `version`, `repository` or `archive`.", **details)
+        yield Variable(
+            addon.variable("secret_values"), values.mapping, _secret_values, "Likewise, kept in a Secret.", **details
+        )
+        yield Variable(
+            addon.variable("chart"), values.mapping, _source, "Another `version`, `repository` or `archive`.", **details
+        )
 
 
 VARIABLES = (
@@ -51,7 +55,11 @@ VARIABLES = (
         _cloud,
         "`openstack` or `azure` installs that cloud's controller and disks; `external` prepares k3s for your own.",
     ),
-    choice("external_cloud_provider", lambda value: values.line(value).lower(), "With `cloud_provider: external`, `openstack` or `azure` does the same."),
+    choice(
+        "external_cloud_provider",
+        lambda value: values.line(value).lower(),
+        "With `cloud_provider: external`, `openstack` or `azure` does the same.",
+    ),
     *(row for addon in ADDONS for row in _rows(addon)),
     *(unused(f"external_openstack_{name}", _NO_PASSWORD) for name in ("username", "password")),
     *own_charts.VARIABLES,

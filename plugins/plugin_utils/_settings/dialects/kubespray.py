@@ -60,21 +60,6 @@ def _eviction(use: Use, limits: dict[str, Any]) -> None:
         put_argument(use, "kubelet-arg", "eviction-hard", written)
 
 
-def _cloud_provider(use: Use, name: str) -> None:
-    if name in ("gce", "aws"):
-        raise ValueError("Kubernetes has no built-in clouds now; write external, and install that cloud's controller")
-    if name != "external":
-        use.warn(
-            f"is {name}, and no cloud controller is installed for you, so the cluster has k3s's own. To run that "
-            "cloud's, write external and list its manifests in k3s_manifests."
-        )
-        return
-    use.set("disable-cloud-controller", True)
-    use.as_default.put("disable", "servicelb")
-    put_argument(use, "kubelet-arg", "cloud-provider", "external")
-    use.warn("is external: nodes stay tainted until your cloud controller runs, so list it in k3s_manifests.")
-
-
 VARIABLES = (
     setting(
         "kube_version",
@@ -98,12 +83,6 @@ VARIABLES = (
     component("metrics_server_enabled", "metrics-server", off_when=False),
     component("local_path_provisioner_enabled", "local-storage", off_when=False),
     option("local_path_provisioner_claim_root", "default-local-storage-path"),
-    Variable(
-        "cloud_provider",
-        parse.choice("external", "openstack", "azure", "gce", "aws"),
-        _cloud_provider,
-        "`external` prepares k3s for a cloud controller that you install. `openstack` and `azure` draw a warning.",
-    ),
     setting("drain_timeout", "operations.drain_timeout", values.seconds, "For one node to drain: 360s."),
     setting("drain_grace_period", "operations.drain_grace_period", values.seconds, "For each pod to stop in a drain."),
     # Component arguments

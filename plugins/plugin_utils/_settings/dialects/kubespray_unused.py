@@ -5,10 +5,7 @@ from __future__ import annotations
 from ..rows import unless_off, unused
 
 _NO_DNSMASQ = "k3s runs CoreDNS alone, with no dnsmasq before it"
-_AZURE = "the Azure provider takes its login from the environment and the rest from cluster.yml"
-_AZURE_NAMES = """tenant_id subscription_id aad_client_id aad_client_secret resource_group location subnet_name
-    security_group_name vnet_name"""
-_ADD_ONS = "metallb cert_manager argocd cinder_csi ingress_nginx dashboard registry"
+_ADD_ONS = "cert_manager argocd ingress_nginx dashboard registry"
 
 VARIABLES = (
     unused("bootstrap_os", "the system is detected; for a host without Python, set k3s_python_archive"),
@@ -28,15 +25,12 @@ VARIABLES = (
     unused("skip_dnsmasq", _NO_DNSMASQ),
     unused("dns_server", f"{_NO_DNSMASQ}; its address is skydns_server"),
     unused("k8s_image_pull_policy", "k3s's packaged components have no such setting"),
-    unused("kpm_packages", "KPM is gone; list HelmChart objects in k3s_manifests"),
-    *(unused(f"azure_{name}", _AZURE) for name in _AZURE_NAMES.split()),
+    unused("kpm_packages", "KPM is gone; list charts in k3s_charts"),
     unused("loadbalancer_apiserver_port", "every k3s agent has a balancer of its own, on lb-server-port"),
     unused("resolvconf_mode", "k3s leaves the host's resolver alone"),
     unused("etcd_deployment_type", "etcd is embedded in k3s"),
     unused("etcd_data_dir", "etcd is embedded in k3s, under k3s_data_dir"),
     unused("kubeconfig_localhost", "a kubeconfig is always saved, in .artifacts beside the inventory"),
-    unused("external_cloud_provider", "no cloud controller is installed for you; list yours in k3s_manifests"),
-    unused("metallb_config", "MetalLB is not installed for you; list its objects in k3s_manifests"),
     unless_off("kube_api_anonymous_auth", "k3s keeps anonymous access off; k3s_kube_apiserver_args can turn it on"),
     unless_off("auto_renew_certificates", "k3s renews its certificates when it starts within 120 days of their end"),
     unless_off("enable_nodelocaldns", "k3s does not package a node-local DNS cache"),
@@ -44,7 +38,7 @@ VARIABLES = (
     unless_off("kube_reserved", "no cgroup enforces the reservation; the kube_*_reserved amounts still apply"),
     unless_off("system_reserved", "no cgroup enforces the reservation; the system_*_reserved amounts still apply"),
     *(
-        unless_off(f"{name}_enabled", "this add-on is not installed for you; list its HelmChart in k3s_manifests")
+        unless_off(f"{name}_enabled", "this add-on is not installed for you; list its chart in k3s_charts")
         for name in _ADD_ONS.split()
     ),
 )

@@ -14,6 +14,7 @@ from .kube import Object
 
 _ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
 _OWNED = "stand-in.k3s.cattle.io/objects"
+_PRUNE = "objectset.rio.cattle.io/prune"
 _DEFINITIONS = {"Addon": "k3s.cattle.io", "HelmChart": "helm.cattle.io", "HelmChartConfig": "helm.cattle.io"}
 _SCAN_SECONDS = 2
 _RETRY_SECONDS = 15
@@ -78,20 +79,23 @@ class Deployer:
         addon = self._api.find(f"{_ADDONS}/{addon_name(file)}") or self._record(file, "", [])
         paths = []
         for item in _objects(content):
-            if item["kind"] == "HelmChart":
-                log.warning(f"{file}: the k3s stand-in stores HelmChart objects but installs no chart")
             paths.append(self._path(item))
             self._api.apply(paths[-1], item)
         for path in set(_owned(addon)) - set(paths):
-            self._api.delete(path)
+            self._prune(path)
         self._record(file, hashlib.sha256(content).hexdigest(), paths)
 
     def _remove(self, file: Path) -> None:
         path = f"{_ADDONS}/{addon_name(file)}"
         if addon := self._api.find(path):
             for owned in (*reversed(_owned(addon)), path):
-                self._api.delete(owned)
+                self._prune(owned)
         file.unlink()
+
+    def _prune(self, path: str) -> None:
+        live = self._api.find(path)
+        if live and live["metadata"].get("labels", {}).get(_PRUNE) != "false":
+            self._api.delete(path)
 
     def _record(self, file: Path, checksum: str, paths: list[str]) -> Object:
         addon = {

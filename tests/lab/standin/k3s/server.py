@@ -17,6 +17,7 @@ from . import (
     deploy,
     encryption,
     files,
+    helm,
     host,
     https,
     kube,
@@ -155,6 +156,8 @@ class Server:
         store, nodes = self._datastore, kube.Nodes(api)
         if self._has_api:
             service.background(deploy.run, api, self._folder / "manifests", self._config["disable"])
+            if not self._config["disable-helm-controller"]:
+                helm.run(api, self._port)
         control_plane.start_controllers(self._config, self._shared, self._own, store.mode, api)
         service.every(0.5, "Failed to remove a node", membership.Departures(store.client, api, nodes).reconcile)
         if store.embedded:

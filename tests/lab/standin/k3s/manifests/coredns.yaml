@@ -38,7 +38,9 @@ data:
         %{FORWARD}%
         cache 30
         reload
+        import /etc/coredns/custom/*.override
     }
+    import /etc/coredns/custom/*.server
 ---
 apiVersion: v1
 kind: Service
@@ -83,9 +85,12 @@ spec:
             timeoutSeconds: 3
           volumeMounts:
             - {name: config, mountPath: /etc/coredns, readOnly: true}
+            - {name: custom, mountPath: /etc/coredns/custom, readOnly: true}
             - {name: program, mountPath: /coredns, readOnly: true}
       volumes:
         - name: config
           configMap: {name: coredns}
+        - name: custom
+          configMap: {name: coredns-custom, optional: true}
         - name: program
           hostPath: {path: "%{COREDNS_PROGRAM}%", type: File}
