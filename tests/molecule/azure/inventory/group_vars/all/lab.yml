@@ -1,0 +1,7 @@
+---
+flannel_backend_type: routed
+
+# On a real subscription these are empty, and k3s comes from its own releases.
+kube_version: "{{ lookup('ansible.builtin.env', 'SLIPWAY_LAB_VERSION') }}"
+k3s_release_dir: "{{ lookup('ansible.builtin.env', 'SLIPWAY_LAB_RELEASE') }}"
+k3s_preflight_skip: "{{ ['cgroups'] if lookup('ansible.builtin.env', 'SLIPWAY_LAB_IMAGE') else [] }}"

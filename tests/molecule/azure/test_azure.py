@@ -1,0 +1,136 @@
+"""One cluster serves all checks, so they run in this order. They need nothing that a real subscription lacks."""
+
+import base64
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+import yaml
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.azure.arm import Arm
+from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.azure.login import resolve_login
+
+from tests.lab import leftovers
+from tests.molecule.harness import Cluster, eventually
+
+NAME = "slipway-test"
+AGENT, SERVER = f"{NAME}-agent-1", f"{NAME}-server-1"
+LOGIN = resolve_login({}, os.environ)
+GROUP = f"/subscriptions/{LOGIN.subscription()}/resourceGroups/{NAME}"
+NETWORK = f"{GROUP}/providers/Microsoft.Network"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    return Cluster(Path(__file__).parent / "inventory")
+
+
+@pytest.fixture(scope="module")
+def arm():
+    return Arm(LOGIN, timeout=600)
+
+
+@pytest.fixture(scope="module")
+def kubeconfig(cluster):
+    return yaml.safe_load((cluster.inventory / ".artifacts/kubeconfig").read_text())
+
+
+@pytest.fixture(scope="module")
+def read_nodes(kubeconfig, tmp_path_factory):
+    """Asks where the kubeconfig points, with the certificate checked."""
+    folder, entries = tmp_path_factory.mktemp("tls"), kubeconfig["clusters"][0]["cluster"]
+    entries = entries | kubeconfig["users"][0]["user"]
+    authority, *client = files = [
+        str(folder / f"{name}-data") for name in ("certificate-authority", "client-certificate", "client-key")
+    ]
+    for file in map(Path, files):
+        file.write_bytes(base64.b64decode(entries[file.name]))
+
+    def read():
+        reply = requests.get(f"{entries['server']}/api/v1/nodes", verify=authority, cert=tuple(client), timeout=20)
+        return {node["metadata"]["name"]: node for node in reply.json()["items"]}
+
+    return read
+
+
+@pytest.fixture
+def nodes(read_nodes):
+    return read_nodes()
+
+
+def routes(arm):
+    return {
+        route["properties"]["nextHopIpAddress"]: route
+        for route in arm.list(f"{NETWORK}/routeTables/{NAME}-pods/routes")
+    }
+
+
+def assert_one_route_a_node(cluster, arm, nodes):
+    ranges = {hop: route["properties"]["addressPrefix"] for hop, route in routes(arm).items()}
+    assert ranges == {cluster.hosts[name]["ip"]: node["spec"]["podCIDR"] for name, node in nodes.items()}
+
+
+def test_the_kubeconfig_goes_through_the_balancer_and_no_node_does(cluster, arm, kubeconfig, nodes):
+    balancer = arm.get(f"{NETWORK}/publicIPAddresses/{NAME}-api")["properties"]["ipAddress"]
+    assert urlsplit(kubeconfig["clusters"][0]["cluster"]["server"]).hostname == balancer
+    assert sorted(nodes) == [AGENT, SERVER]
+    assert "public_ip" not in cluster.hosts[AGENT]
+    joined = yaml.safe_load(cluster.ssh(AGENT, "cat /etc/rancher/k3s/config.yaml"))["server"]
+    assert urlsplit(joined).hostname == cluster.hosts[SERVER]["ip"]
+
+
+def test_each_node_has_a_route_for_its_real_range_and_no_tunnel(cluster, arm, nodes):
+    assert_one_route_a_node(cluster, arm, nodes)
+    assert cluster.ssh(AGENT, "ip -brief link show type vxlan") == ""
+
+
+def test_verify_fails_without_a_route_and_site_repairs_it(cluster, arm, nodes):
+    arm.write("DELETE", routes(arm)[cluster.hosts[AGENT]["ip"]]["id"])
+
+    play = cluster.play("verify", passes=False)
+    faults = [line for line in play.output.splitlines() if "cannot reach" in line]
+    assert faults
+    assert all(AGENT in fault for fault in faults)
+    assert "the cloud has no route for" in play.text
+    assert nodes[AGENT]["spec"]["podCIDR"] in play.text
+
+    starts = cluster.k3s_starts()
+    repair = cluster.play("site")
+    assert f"+ route to {AGENT}" in repair.output
+    assert "Prove that pods" in repair.output
+    assert_one_route_a_node(cluster, arm, nodes)
+    assert cluster.k3s_starts() == starts
+
+
+def test_a_replaced_node_is_a_new_machine_and_gets_the_route_for_its_new_range(cluster, arm, nodes, read_nodes):
+    before = {name: host["machine_id"] for name, host in cluster.hosts.items()}
+
+    cluster.play("site", replace=AGENT, confirm=NAME)
+
+    assert [name for name, host in cluster.hosts.items() if host["machine_id"] != before[name]] == [AGENT]
+    after = read_nodes()
+    assert after[AGENT]["metadata"]["uid"] != nodes[AGENT]["metadata"]["uid"]
+    assert_one_route_a_node(cluster, arm, after)
+
+
+def test_shrinking_takes_the_node_its_route_and_its_machine(cluster, arm, read_nodes):
+    cluster.variables["lab_agents"] = 0
+    assert f"-e confirm={NAME}" in cluster.play("site", passes=False).text
+    assert AGENT in read_nodes()
+
+    cluster.play("site", confirm=NAME)
+
+    assert sorted(cluster.hosts) == sorted(read_nodes()) == [SERVER]
+    assert_one_route_a_node(cluster, arm, read_nodes())
+    for kind in ("Compute/virtualMachines", "Compute/disks", "Network/networkInterfaces"):
+        names = [resource["name"] for resource in arm.list(f"{GROUP}/providers/Microsoft.{kind}")]
+        assert len(names) == 1, names
+
+
+def test_destroy_leaves_nothing(cluster, arm):
+    assert f"-e confirm={NAME}" in cluster.play("destroy", passes=False).text
+    cluster.play("destroy", confirm=NAME)
+    eventually(lambda: arm.get(GROUP) is None)
+    if "SLIPWAY_LAB_IMAGE" in os.environ:
+        assert leftovers.find() == []
