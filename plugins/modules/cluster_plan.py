@@ -15,6 +15,7 @@ options:
   verb:
     description: The playbook that is running.
     type: str
+    choices: [site, verify, status, backup, restore, rotate, heal, reset]
     required: true
 """
 

@@ -37,7 +37,10 @@ def plan_rotate(situation: Situation, problems: Problems) -> Plan:
     plan.control = leader = situation.require_control()
     plan.lock()
     is_committed = change is not None and _is_committed(situation, change)
-    if SECRETS_KEY in subjects and not is_committed:
+    if SECRETS_KEY in subjects and is_committed:
+        # Until they have restarted, the servers accept only the old token, which k3s's commands no longer have.
+        plan.left_undone.append("This run finished an earlier one and made no new key: run it with rotate=secrets-key.")
+    elif SECRETS_KEY in subjects:
         _rotate_secrets_key(plan, leader, servers)
     if change:
         _rotate_tokens(plan, leader, hosts, change, is_committed)

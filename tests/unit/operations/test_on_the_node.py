@@ -1,0 +1,114 @@
+"""The node's file handling, in a scratch folder. Nothing here reaches systemd, pods or a real k3s."""
+
+import json
+import os
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import pytest
+from ansible_collections.slipway.k3s.plugins.module_utils._node import restore, rotation, snapshot
+from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure, sha256, write
+
+
+def program(tmp_path, script):
+    write(tmp_path / "k3s", f"#!/bin/sh\ncd '{tmp_path}'\n{script}\n", 0o755)
+    return str(tmp_path / "k3s")
+
+
+def files_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def test_sqlite_makes_the_round_trip_with_what_is_still_in_its_log(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    (old / "server/db").mkdir(parents=True)
+    with closing(sqlite3.connect(old / "server/db/state.db")) as live:
+        live.executescript("PRAGMA journal_mode=WAL; CREATE TABLE kine (name); INSERT INTO kine VALUES ('kept');")
+        taken = snapshot.take_snapshot("unused", old, "unused", "backup")
+    snapshot.hand_over(taken, "backup", tmp_path / "copy")
+    restore.receive(new, tmp_path / "copy", sha256(taken))
+    restore.place_sqlite(new)
+    with closing(sqlite3.connect(new / "server/db/state.db")) as restored:
+        assert restored.execute("SELECT name FROM kine").fetchall() == [("kept",)]
+
+
+def test_a_compressed_snapshot_is_unpacked_and_only_our_earlier_ones_go(tmp_path):
+    folder = tmp_path / "snapshots"
+    for name in ("backup-s1-1", "etcd-snapshot-s1-1"):
+        write(folder / name, "earlier", 0o600)
+        os.utime(folder / name, (1, 1))
+    with zipfile.ZipFile(folder / "backup-s1-2.zip", "w") as packed:
+        packed.writestr("backup-s1-2", "data")
+    snapshot.hand_over(folder / "backup-s1-2.zip", "backup", tmp_path / "copy")
+    assert ((tmp_path / "copy").read_text(), (tmp_path / "copy").stat().st_mode & 0o777) == ("data", 0o600)
+    assert files_in(folder) == ["backup-s1-2.zip", "etcd-snapshot-s1-1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("missing", "Those beside it: one, two.zip"), ("one", "on its way"), ("two.zip", "is damaged")]
+)
+def test_a_bad_snapshot_is_refused_on_arrival(tmp_path, name, cause):
+    for present in ("one", "two.zip"):
+        write(tmp_path / "snapshots" / present, "data", 0o600)
+    with pytest.raises(Failure, match=cause):
+        restore.receive(tmp_path / "data", tmp_path / "snapshots" / name, "0" * 64)
+
+
+def test_setting_aside_deletes_nothing_and_can_be_repeated(tmp_path, monkeypatch):
+    monkeypatch.setattr(restore, "kill_pods", lambda data_dir: None)
+    monkeypatch.setattr(restore, "OUTSIDE", ())
+    monkeypatch.setattr(restore, "POD_ADDRESSES", tmp_path / "none")
+    moved = ["agent/client-kubelet.crt", "server/db/etcd/member/wal/0", "server/tls/server-ca.key", "server/token"]
+    kept = ["agent/images/a.tar", "server/db/snapshots/one", "server/manifests/mine.yaml", "storage/volume/file"]
+    for name in (*moved, *kept):
+        write(tmp_path / name, name, 0o600)
+    folder = restore.set_aside(tmp_path)
+    assert (files_in(folder), folder.stat().st_mode & 0o777) == (moved, 0o700)
+    assert [name for name in files_in(tmp_path) if not name.startswith(folder.name)] == kept
+    assert restore.set_aside(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [("echo wrong token >&2; exit 1", "status 1. The end of its log:\n  wrong token"), ("echo bye", "status 0")],
+)
+def test_a_reset_is_judged_by_its_status_and_its_last_words(tmp_path, script, cause):
+    with pytest.raises(Failure, match=cause):
+        restore.reset_etcd(program(tmp_path, script), tmp_path, True, {}, 10)
+
+
+def test_the_token_reaches_a_reset_through_the_environment(tmp_path):
+    binary = program(tmp_path, 'echo "$K3S_TOKEN $*" > call; echo restart without --cluster-reset flag now')
+    write(tmp_path / "server/db/reset-flag", "", 0o600)
+    restore.reset_etcd(binary, tmp_path, False, {"K3S_TOKEN": "hush"}, 10)
+    assert (tmp_path / "call").read_text() == "hush server --cluster-reset\n"
+    assert not (tmp_path / "server/db/reset-flag").exists()
+
+
+def state(stage, key="old", hashmatch=True):
+    return json.dumps({"enable": True, "stage": stage, "activekey": key, "hashmatch": hashmatch})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "outcome"),
+    [
+        (state("start"), state("reencrypt_finished", "new", False), 0, "rotated"),
+        (state("start"), state("reencrypt_finished", "new", False), 1, "rotated"),  # only the command timed out
+        (state("start"), state("start"), 1, "The key was not rotated"),
+        (state("reencrypt_finished", hashmatch=False), "", 0, "resumed"),
+        (state("prepare", hashmatch=False), "", 0, "disagree on the encryption keys"),
+        ("{}", "", 0, "not encrypted"),
+    ],
+)
+def test_a_key_is_rotated_once(tmp_path, before, after, status, outcome):
+    write(tmp_path / "state", before, 0o600)
+    write(tmp_path / "after", after, 0o600)
+    binary = program(tmp_path, f'[ "$2" = status ] && exec cat state; mv after state; exit {status}')
+    k3s = rotation.K3s(binary, tmp_path, "unused", 10)
+    if outcome in ("rotated", "resumed"):
+        rotation.rotate_secrets_key(k3s)
+        assert (tmp_path / "after").exists() == (outcome == "resumed")
+    else:
+        with pytest.raises(Failure, match=outcome):
+            rotation.rotate_secrets_key(k3s)

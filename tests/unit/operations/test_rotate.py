@@ -1,0 +1,174 @@
+from dataclasses import replace
+
+import pytest
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.certificates import expiry_warnings
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.credentials import live_tokens, settle_credentials
+from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems
+from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
+
+from tests.unit.operations.support import AGENTS, SERVERS, acts, certificate
+
+ROLL = [
+    *(
+        act
+        for name in ("server-3", "server-1", "server-2")
+        for act in (("spare", name), ("restart", name), ("await", name))
+    ),
+    *(act for name in AGENTS for act in (("restart", name), ("await", name))),
+]
+
+
+def arguments(plan, operation):
+    return [step.arguments for step in plan.steps if step.arguments.get("operation") == operation]
+
+
+def leave_note(scene):
+    for name in SERVERS:
+        old = {"old_token": scene.token, "old_agent_token": scene.agent_token}
+        scene.note(name, "token", token="next", agent_token="next-agents", **old)
+
+
+def commit_on(scene, name):
+    scene.change(name, token="K10ab::server:next", agent_token="K10ab::node:next-agents")
+
+
+def encrypt(scene):
+    scene.put_file("server-1", paths.CONFIG, scene.facts["server-1"].content(paths.CONFIG) + "secrets-encryption: true")
+
+
+def test_certificates_roll_through_servers_singly_and_then_agents(scene):
+    scene.ask(rotate=["certificates"])
+    plan = scene.plan("rotate")
+    assert acts(plan, "spare", "restart", "await") == ROLL
+    assert all(given["new_certificates"] for given in arguments(plan, "restart"))
+    assert not any(step.hosts[0] in step.arguments["nodes"] for step in plan.steps if step.kind == "control")
+    assert acts(plan)[-1] == ("probe", *SERVERS)
+
+
+def test_under_a_limit_only_certificates_are_rotated(scene):
+    scene.limit = ["agent-2"]
+    scene.ask(rotate=["certificates"])
+    assert acts(scene.plan("rotate"), "restart") == [("restart", "agent-2")]
+    scene.ask(rotate=["token"])
+    assert "leave out --limit" in scene.refusal("rotate")
+
+
+@pytest.mark.parametrize(
+    ("subjects", "cause"),
+    [([], "Say what to rotate"), (["certificate"], "Did you mean certificates?"), (["secrets-key"], "not encrypted")],
+)
+def test_a_wrong_subject_is_refused(scene, subjects, cause):
+    scene.ask(rotate=subjects)
+    assert cause in scene.refusal("rotate")
+
+
+def test_a_silent_server_stops_a_rotation_and_a_silent_agent_does_not(scene):
+    scene.ask(rotate=["token"])
+    scene.silence("agent-1")
+    assert scene.plan("rotate").left_undone == ["agent-1 was left as it is: no answer"]
+    scene.silence("server-2")
+    assert "while server-2 does not answer" in scene.refusal("rotate")
+
+
+def test_every_server_has_the_new_tokens_before_the_datastore_does(scene):
+    scene.ask(rotate=["token"])
+    plan = scene.plan("rotate")
+    assert acts(plan, "note_tokens", "rotate_tokens", "write_tokens", "spare", "restart", "await", "finish") == [
+        ("note_tokens", *SERVERS),
+        ("spare", "server-3"),
+        ("rotate_tokens", "server-3"),
+        ("write_tokens", *SERVERS),
+        ("write_tokens", *AGENTS),
+        *ROLL,
+        ("finish", *SERVERS),
+    ]
+    [note], [for_servers, for_agents] = arguments(plan, "note_tokens"), arguments(plan, "write_tokens")
+    assert len({note["token"], note["agent_token"], scene.token, scene.agent_token}) == 4
+    assert for_servers["token"].endswith(f"::server:{note['token']}")
+    assert for_agents["token"].endswith(f"::node:{note['agent_token']}")
+    assert note["token"] not in str(for_agents) + repr(plan.steps)
+
+
+def test_tokens_in_the_inventory_are_the_new_ones(scene):
+    scene.ask(rotate=["token"])
+    scene.variables["k3s_token"] = scene.token
+    assert "Write the new one there first" in scene.refusal("rotate")
+    scene.variables |= {"k3s_token": "chosen-token", "k3s_agent_token": scene.agent_token}
+    [given] = arguments(scene.plan("rotate"), "rotate_tokens")
+    assert (given["token"].rpartition(":")[2], given["agent_token"]) == ("chosen-token", None)
+
+
+def test_killed_before_the_datastore_changed_the_same_tokens_are_tried_again(scene):
+    leave_note(scene)
+    scene.change("server-1", agent_token="K10ab::node:next-agents")
+    assert live_tokens(scene.situation) == (scene.token, scene.agent_token)
+    scene.ask(rotate=["token"])
+    assert arguments(scene.plan("rotate"), "rotate_tokens")[0]["agent_token"] == "next-agents"
+    scene.ask(rotate=["certificates"])
+    assert "has not finished" in scene.refusal("rotate")
+
+
+def test_killed_after_the_datastore_changed_either_playbook_finishes(scene):
+    leave_note(scene)
+    commit_on(scene, "server-3")
+    scene.change("server-2", is_running=False, cluster=None)
+    site = scene.plan("site")
+    assert (site.blueprint.credentials.token, site.blueprint.credentials.agent_token) == ("next", "next-agents")
+    assert {name for name, order in site.orders.items() if order.restart} == {*SERVERS, *AGENTS}
+
+    encrypt(scene)
+    scene.ask(rotate=["token", "secrets-key"])
+    plan = scene.plan("rotate")
+    assert acts(plan, "rotate_tokens", "rotate_secrets_key") == []
+    assert acts(plan, "spare", "restart")[0] == ("restart", "server-2")
+    assert "made no new key" in plan.left_undone[0]
+
+
+def test_the_note_of_a_finished_rotation_does_not_pass_for_a_new_one(scene):
+    leave_note(scene)
+    for name in SERVERS:
+        commit_on(scene, name)
+    for name in (*SERVERS, *AGENTS):
+        scene.put_file(name, paths.TOKEN, "next" if name in SERVERS else "next-agents")
+    scene.ask(rotate=["token"])
+    [note] = arguments(scene.plan("rotate"), "note_tokens")
+    assert note["old_token"] == "next" != note["token"]
+
+
+def test_a_new_secrets_key_restarts_its_maker_first_and_no_agent(scene):
+    encrypt(scene)
+    scene.ask(rotate=["secrets-key"])
+    assert acts(scene.plan("rotate"), "owe_restart", "rotate_secrets_key", "restart") == [
+        ("owe_restart", *SERVERS),
+        ("rotate_secrets_key", "server-3"),
+        *(("restart", name) for name in ("server-3", "server-1", "server-2")),
+    ]
+
+
+def test_a_cluster_without_an_agent_token_is_not_given_one_on_the_side(scene):
+    for name in SERVERS:
+        scene.change(name, agent_token=scene.facts[name].token, files={})
+    problems = Problems()
+    assert settle_credentials(scene.situation, problems).agent_token == scene.token
+    assert "rotate=token" in problems.warnings[0]
+    scene.variables["k3s_agent_token"] = "a-new-one"
+    settle_credentials(scene.situation, problems)
+    assert "k3s_agent_token is not the running" in problems.errors[0]
+
+
+def test_expired_servers_restart_together_once(scene):
+    scene.view = None
+    scene.ask(rotate=["certificates"])
+    assert "No server's API answers" in scene.refusal("rotate")
+    scene.change("server-1", certificates=[certificate(-3)])
+    plan = scene.plan("rotate")
+    assert (acts(plan), plan.again) == ([("restart", *SERVERS)], True)
+    scene.request = replace(scene.request, has_changed=True)
+    assert "No server's API answers" in scene.refusal("rotate")
+
+
+@pytest.mark.parametrize(("days", "text"), [(60, None), (59, "in as little as 59 days"), (-1, "have expired")])
+def test_expiry_is_announced_under_60_days(scene, days, text):
+    scene.change("agent-2", certificates=[certificate(300), certificate(days) + certificate(3650), "half writ"])
+    warnings = expiry_warnings(scene.situation)
+    assert [text in warning and "agent-2" in warning for warning in warnings] == [True] * bool(text)
