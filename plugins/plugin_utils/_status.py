@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from ._cluster_view import NodeView
+from ._planner.addons import addon_states
 from ._planner.certificates import days_left
+from ._planner.manifests import with_settled_manifests
 from ._planner.orders import Order
 from ._planner.review import held_settings, leaving_names, review
 from ._planner.site import plan_site
@@ -48,7 +50,7 @@ def cluster_status(situation: Situation) -> dict[str, Any]:
         "datastore": situation.datastore,
         "locked_by": view.holder if view else None,
         "nodes": nodes,
-        "addons": [],
+        "addons": [asdict(addon) for addon in addon_states(situation)],
         "pending_steps": [step.title for step in plan.steps if step.kind not in ("lock", "probe")] if plan else [],
         "obstacles": obstacles,
     }
@@ -76,6 +78,7 @@ def _rehearse_site(situation: Situation) -> tuple[Plan | None, list[str]]:
     with problems.catching():
         refuse_during_restore(rehearsal)
         held_settings(rehearsal, problems)
+        rehearsal = replace(rehearsal, settings=with_settled_manifests(rehearsal, {}, problems))
         review(rehearsal, problems)
         if not problems.errors:
             return plan_site(rehearsal, Problems()), []

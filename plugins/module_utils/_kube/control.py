@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .api import Api
@@ -19,21 +19,33 @@ def control(options: Options) -> dict[str, Any]:
     api = Api()
     if options["operation"] == "unlock":
         return {"changed": release_lock(api, options["holder"], options["proven"])}
-    # Every operation renews the lock, and so also finds out if this run has lost it.
-    take_lock(api, options["holder"], options["lock_seconds"], options["take_over_from"])
+    _renew_lock(api, options)
     if options["operation"] == "watch":
         return {"changed": True, "ailing": watch_recovery(api, options["wanted"], options["timeout"])}
     return {"changed": OPERATIONS[options["operation"]](api, options)}
 
 
+def _renew_lock(api: Api, options: Options) -> None:
+    """This also finds out if the run has lost it."""
+    take_lock(api, options["holder"], options["lock_seconds"], options["take_over_from"])
+
+
+def _one_by_one(api: Api, options: Options) -> Iterator[str]:
+    """Each node has the whole timeout, and the lock lasts for one."""
+    for position, name in enumerate(options["nodes"]):
+        if position:
+            _renew_lock(api, options)
+        yield name
+
+
 def _spare(api: Api, options: Options) -> bool:
-    for name in options["nodes"]:
+    for name in _one_by_one(api, options):
         await_spare(api, name, options["timeout"])
     return False
 
 
 def _drain(api: Api, options: Options) -> bool:
-    for name in options["nodes"]:
+    for name in _one_by_one(api, options):
         drain(api, name, options["timeout"], options["for_good"], options["grace_period"])
     return True
 
@@ -53,5 +65,5 @@ OPERATIONS: dict[str, Callable[[Api, Options], bool]] = {
     "drain": _drain,
     "await": _await,
     "label": _label,
-    "forget": lambda api, options: forget(api, options["nodes"], options["timeout"]),
+    "forget": lambda api, options: forget(api, _one_by_one(api, options), options["timeout"]),
 }

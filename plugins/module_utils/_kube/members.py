@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,7 @@ def await_spare(api: Api, name: str, seconds: int) -> None:
     wait_until(f"etcd to be able to spare {name}", obstacle, seconds, interval=2)
 
 
-def forget(api: Api, names: Collection[str], seconds: int) -> bool:
+def forget(api: Api, names: Iterable[str], seconds: int) -> bool:
     """Delete Nodes and their passwords. k3s removes the etcd member before it lets the Node go."""
     changed = False
     for name in names:

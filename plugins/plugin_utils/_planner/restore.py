@@ -195,6 +195,8 @@ def _check_request(situation: Situation) -> None:
         problems.error("replace is for site.yml. Name the servers that are gone for good in lost.")
     if situation.datastore == "external":
         problems.error("The datastore is external: restore it with its own tools, then run site.yml.")
+    if any(host.node.rootless for host in situation.servers):
+        problems.error("Rootless k3s is not restored by this playbook: docs/backup.md shows how to open an archive.")
     for variable, name in (("survivor", options.survivor), *(("lost", name) for name in options.lost)):
         if name and name not in situation.hosts:
             problems.error(f"{variable} names {name}, which is not a node.{did_you_mean(name, situation.hosts)}")

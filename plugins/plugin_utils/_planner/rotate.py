@@ -62,6 +62,8 @@ def _check(situation: Situation, hosts: Sequence[Host], problems: Problems) -> N
     for subject in subjects:
         if subject not in SUBJECTS:
             problems.error(f"rotate is {subject}, not one of {', '.join(SUBJECTS)}.{did_you_mean(subject, SUBJECTS)}")
+    if any(host.node.rootless for host in hosts):
+        problems.error("Rootless k3s is not rotated by this playbook: run k3s's own commands as its user.")
     if situation.is_limited and {TOKEN, SECRETS_KEY} & set(subjects):
         problems.error("Tokens and the secrets key belong to the whole cluster: leave out --limit.")
     for silent in situation.silent_servers if any(host.node.is_server for host in hosts) else ():

@@ -38,6 +38,12 @@ def test_pending_changes_are_those_of_site(scene):
     ]
 
 
+def test_a_new_add_on_is_pending_on_the_servers(scene):
+    scene.variables["cert_manager_enabled"] = True
+    pending = column(cluster_status(scene.situation), "pending")
+    assert (pending["server-1"], pending["agent-1"]) == ("update files", None)
+
+
 def test_an_inventory_that_site_would_refuse_is_reported_and_no_secret_is(scene):
     scene.variables |= {"kube_version": "v1.33.7+k3s3", "k3s_token": "another-token"}
     status = cluster_status(scene.situation)

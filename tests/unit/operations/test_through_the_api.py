@@ -1,0 +1,25 @@
+import json
+
+from ansible_collections.slipway.k3s.plugins.module_utils._kube import control, healing
+from ansible_collections.slipway.k3s.plugins.module_utils._kube.ledger import read_ledger
+from ansible_collections.slipway.k3s.plugins.module_utils._kube.view import HEALING
+
+from tests.unit.kube.conftest import api, clock  # noqa: F401 (fixtures)
+
+
+def test_only_a_node_that_stays_ill_keeps_its_note(api):  # noqa: F811
+    for name, status in (("cured", "True"), ("ill", "False")):
+        api.add_node(name, status={"conditions": [{"type": "Ready", "status": status, "message": "no runtime"}]})
+    note = {"format": 1, "remedy": "restart", "time": 1}
+    assert healing.watch_recovery(api, {"cured": note, "ill": note}, 30) == {"ill": "no runtime"}
+    assert json.loads(api.node("ill")["metadata"]["annotations"][HEALING]) == note
+    assert HEALING not in api.node("cured")["metadata"]["annotations"]
+
+
+def test_the_lock_outlasts_a_batch_of_slow_drains(api, clock, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(control, "Api", lambda: api)
+    monkeypatch.setattr(control, "drain", lambda *arguments: clock.sleep(90))
+    lock = {"holder": "us", "lock_seconds": 100, "take_over_from": None}
+    drain = {"operation": "drain", "nodes": ["a", "b", "c"], "timeout": 90, "for_good": False, "grace_period": None}
+    control.control(lock | drain)
+    assert read_ledger(api)["holder"] == "us"
