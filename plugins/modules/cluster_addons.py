@@ -25,12 +25,11 @@ options:
     type: dict
     default: {}
   charts:
-    description: HelmChart objects, as C(namespace/name).
-    type: list
-    elements: str
-    default: []
+    description: Each HelmChart as C(namespace/name), and the manifest that has it.
+    type: dict
+    default: {}
   optional:
-    description: Likewise, for those that need not exist.
+    description: HelmCharts that need not exist.
     type: list
     elements: str
     default: []
@@ -57,7 +56,7 @@ EXAMPLES = r"""
 - name: Wait for a chart and its workloads
   slipway.k3s.cluster_addons:
     charts:
-      - kube-system/longhorn
+      kube-system/longhorn: slipway-addon-longhorn
   register: wait
   until: not wait.obstacles
 """
@@ -84,7 +83,7 @@ from ..module_utils._node.entry import finish
 OPTIONS = {
     "operation": {"type": "str", "choices": ["await", "patch"], "default": "await"},
     "manifests": {"type": "dict", "default": {}},
-    "charts": {"type": "list", "elements": "str", "default": []},
+    "charts": {"type": "dict", "default": {}},
     "optional": {"type": "list", "elements": "str", "default": []},
     "seconds": {"type": "int", "default": 20},
     "memory": {"type": "dict", "default": {}},

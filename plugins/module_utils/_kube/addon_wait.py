@@ -9,10 +9,11 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .._node.system import Failure
-from .addons import chart_states, checksums, pods_of, why_waiting
+from .addons import ADDONS, chart_states, checksums, pods_of, why_waiting
 from .api import NODES, SYSTEM, Api, Object
 from .view import summarise
 
@@ -31,7 +32,7 @@ class Wait:
 
     api: Api
     manifests: Mapping[str, str]  # names, and the checksums that k3s has to report
-    charts: Sequence[str]  # namespace/name
+    charts: Mapping[str, str]  # namespace/name, and the manifest that has it
     optional: Sequence[str] = ()  # charts that k3s brings, and may not have
     began: str = field(default_factory=lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
     looked_at: list[str] = field(default_factory=list)
@@ -50,10 +51,20 @@ class Wait:
         for key, chart in states.items():
             if key in self.charts or key in self.optional or (chart["is_ours"] and chart["is_leaving"]):
                 obstacles += (f"{key.partition('/')[2]}: {cause}" for cause in self._chart_obstacles(key, chart))
-        return [
-            *obstacles,
-            *(f"the HelmChart {key} does not exist" for key in self.charts if key not in states and not behind),
-        ]
+        for key, manifest in self.charts.items():
+            if key not in states and manifest not in behind:
+                obstacles.append(f"the HelmChart {key} does not exist")
+                self._apply_again(manifest)
+        return obstacles
+
+    def _apply_again(self, manifest: str) -> None:
+        """Somebody has deleted what it made. k3s reads a file again only if its time and its checksum are new."""
+        if manifest not in self.looked_at and (
+            addon := self.api.patch(f"{ADDONS}/{manifest}", {"spec": {"checksum": ""}})
+        ):
+            self.looked_at.append(manifest)
+            if (file := Path(addon["spec"]["source"])).exists():
+                file.touch()
 
     def _why_not_applied(self, name: str) -> str:
         selector = f"involvedObject.kind=Addon,involvedObject.name={name},type=Warning"

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _input as parse
 from .._settings import values
-from .declaration import Addon, Choices, Content, Context, Needs, choice
+from .declaration import Addon, Choices, Content, Context, Needs, choice, password
 from .objects import ON_SERVERS, SYSTEM, class_name, digest, secret, server_tolerations, storage_class, without_empty
 from .sources import Source
 
@@ -99,6 +99,8 @@ def _faults(context: Context) -> Iterator[str]:
         yield f"{_CLIENT_ID} and {_CLIENT_SECRET} go together. Without both, the servers' managed identity is used."
     if _CLIENT_ID in choices and _IDENTITY in choices:
         yield f"{_CLIENT_ID} and {_IDENTITY} are two logins for the cloud controller: keep one."
+    if has_own_login(choices) and choices["machine"] and "tenantId" not in azure_json(choices):
+        yield f"{_CLIENT_ID} needs azure_tenant_id: this login does not tell its tenant."
     missing = [name for name in _REQUIRED if name not in choices]
     if missing and choices.get("cluster_provider") != "azure":
         yield f"cloud_provider is azure, and cluster.yml did not build these hosts there: set {', '.join(missing)}."
@@ -155,7 +157,7 @@ CLOUD_CONTROLLER = Addon(
             choice(name, values.line, f"`{key}` in the cloud controller's configuration.")
             for name, key in _KEYS.items()
         ),
-        choice(_CLIENT_SECRET, values.password, "`aadClientSecret`. Unset, the managed identity is used.", secret=True),
+        password(_CLIENT_SECRET, "`aadClientSecret`. Unset, the managed identity is used."),
     ),
     source=Source(
         "cloud-provider-azure",

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._input import Parser
+from .._settings import values
 from .._settings.model import HostPackage, Settings
-from .._settings.reading import Variable
+from .._settings.reading import Use, Variable
 from .._settings.rows import setting
 from .._settings.version import Version
 from .objects import SYSTEM, Object
@@ -81,3 +82,13 @@ class Addon:
 def choice(name: str, parser: Parser[Any], doc: str, **details: Any) -> Variable:
     """A variable that holds for the whole cluster, and is found in Choices under its own name."""
     return setting(name, f"addon.{name}", parser, doc, **details)
+
+
+def password(name: str, doc: str) -> Variable:
+    """A choice that is hidden wherever it appears."""
+
+    def effect(use: Use, value: str) -> None:
+        use.hide(value)
+        use.set(f"addon.{name}", value)
+
+    return Variable(name, values.password, effect, doc, secret=True)

@@ -23,7 +23,7 @@ from .._settings.model import Settings
 from .._settings.version import Version
 from .catalogue import ADDONS, chosen, source_of
 from .declaration import Addon, Content, Context
-from .objects import NEVER_PRUNED, SYSTEM, Object, digest, make, merged, secret, without_empty
+from .objects import NEVER_PRUNED, SYSTEM, Object, dig, digest, make, merged, objects_in, secret, without_empty
 from .sources import Source
 from .storage import default_class
 
@@ -90,7 +90,7 @@ def _not_in(ours: Mapping[str, Any], theirs: Any) -> dict[str, Any]:
 
 def _files_of(addon: Addon, context: Context) -> dict[str, list[Object]]:
     content, name = content_of(addon, context), addon.name
-    base, main = [*_namespace(addon), *content.secrets], list(content.objects)
+    base, main = [*_namespace(addon.namespace, context), *content.secrets], list(content.objects)
     if addon in ADDONS and (kept := context.kept[name]):
         # It outlives the add-on, as the volumes do that these secrets open.
         base.append(secret(f"{OWN_MANIFEST_PREFIX}kept-{name}", SYSTEM, kept, labels={KEPT: name, **NEVER_PRUNED}))
@@ -111,12 +111,18 @@ def _files_of(addon: Addon, context: Context) -> dict[str, list[Object]]:
     return {f"{name}--base": base, f"{name}--late": list(content.late_objects), name: main}
 
 
-def _namespace(addon: Addon) -> list[Object]:
+def _namespace(name: str, context: Context) -> list[Object]:
     """Never pruned: Helm has to uninstall from it, and it may hold more than the chart."""
-    if addon.namespace == "default" or addon.namespace.startswith("kube-"):
+    texts = (text for text in context.settings.manifests.values() if "Namespace" in text)
+    listed = (
+        dig(each, "metadata", "name") for text in texts for each in objects_in(text) if each.get("kind") == "Namespace"
+    )
+    if name == "default" or name.startswith("kube-") or name in listed:
         return []
-    security = {"pod-security.kubernetes.io/enforce": "privileged"} if addon.privileged else {}
-    return [make("v1", "Namespace", addon.namespace, labels=NEVER_PRUNED | security)]
+    # Charts that share it have to write the same.
+    is_privileged = any(addon.privileged for addon in chosen(context.choices) if addon.namespace == name)
+    security = {"pod-security.kubernetes.io/enforce": "privileged"} if is_privileged else {}
+    return [make("v1", "Namespace", name, labels=NEVER_PRUNED | security)]
 
 
 def _location(source: Source) -> Object:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .. import _input as parse
 from .._settings import values
-from .declaration import Addon, Content, Context, choice
+from .declaration import Addon, Content, Context, choice, password
 from .objects import dig, secret
 from .sources import Source
 
@@ -60,7 +60,7 @@ HARBOR = Addon(
     variables=(choice("k3s_harbor_enabled", parse.boolean, "The Harbor registry."),),
     options=(
         choice(_HOST, values.dns_name, "The DNS name of its Ingress."),
-        choice(_PASSWORD, values.password, "The first password of `admin`. Generated when unset.", secret=True),
+        password(_PASSWORD, "The first password of `admin`. Generated when unset."),
         choice("k3s_harbor_size", parse.matching(r"[1-9][0-9]*[MGT]i", "a size such as 50Gi"), "For images: `50Gi`."),
     ),
     source=Source("harbor", "1.19.1", "https://helm.goharbor.io"),

@@ -8,7 +8,7 @@ from typing import Any
 from .. import _input as parse
 from .._settings import effects, values
 from .._settings.reading import Use, Variable
-from .declaration import Addon, Choices, Content, Context, Needs, choice
+from .declaration import Addon, Choices, Content, Context, Needs, choice, password
 from .objects import ON_SERVERS, SYSTEM, Object, class_name, digest, secret, server_tolerations, storage_class
 from .sources import Source
 
@@ -43,14 +43,16 @@ _LINES = {
 }
 
 
-def cloud_conf(machine: Mapping[str, Any], credential_id: str, password: str, choices: Choices | None = None) -> str:
+def cloud_conf(
+    machine: Mapping[str, Any], credential_id: str, credential_secret: str, choices: Choices | None = None
+) -> str:
     """From a server's `machine_details`. The user's variables come first."""
     facts, choices = machine.get("cloud", {}), choices or {}
     sections: dict[str, dict[str, Any]] = {
         "Global": {
             "auth-url": facts.get("auth_url"),
             "application-credential-id": credential_id,
-            "application-credential-secret": password,
+            "application-credential-secret": credential_secret,
             "region": facts.get("region"),
             "os-endpoint-type": facts.get("interface"),
             "ca-file": f"{MOUNT}/ca.crt" if choices.get(_CA) or facts.get("ca") else None,
@@ -96,9 +98,9 @@ def _files(context: Context) -> dict[str, str]:
         if _ID in choices
         else map(context.kept[CONTROLLER].__getitem__, ISSUED)
     )
-    credential_id, password = login
+    credential_id, credential_secret = login
     ca = choices.get(_CA) or choices["machine"].get("cloud", {}).get("ca")
-    conf = cloud_conf(choices["machine"], credential_id, password, choices)
+    conf = cloud_conf(choices["machine"], credential_id, credential_secret, choices)
     return {"cloud.conf": conf, **({"ca.crt": ca} if ca else {})}
 
 
@@ -192,7 +194,7 @@ CLOUD_CONTROLLER = Addon(
     content=_controller,
     options=(
         choice(_ID, values.line, "An application credential of your own. Unset, one is created for the cluster."),
-        choice(_SECRET, values.password, "Its secret.", secret=True),
+        password(_SECRET, "Its secret."),
         Variable(_CA, parse.text, _ca, "The cloud's CA: PEM text, or a file on the controller. Unset, the login's."),
         choice(_BALANCERS, parse.boolean, "`false` leaves LoadBalancer Services to k3s's ServiceLB, not Octavia."),
         *(

@@ -104,6 +104,8 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
     operations = plan.situation.settings.operations
     if not (manifests and operations.addon_wait) or (plan.situation.members and absent_servers(plan.situation)):
         return
+    # Without a pod network most Jobs cannot run, and the user may mean to install theirs afterwards.
+    runs_jobs = plan.has_pod_network and not plan.api_server.node.config.get("disable-helm-controller")
     titles = sorted({_title(name) for name, text in manifests.items() if text != EMPTIED})
     plan.add(
         "addons",
@@ -111,9 +113,10 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
         [plan.api_server],
         operation="await",
         manifests={name: checksum(text) for name, text in manifests.items()},
-        # Without a pod network no Job but a bootstrap one can run, and the user may install theirs afterwards.
-        charts=list(_named(manifests, "HelmChart")) if plan.has_pod_network else [],
-        optional=list(_named(manifests, "HelmChartConfig")) if plan.has_pod_network else [],
+        charts={
+            key: name for name, text in manifests.items() for key in _named({name: text}, "HelmChart") if runs_jobs
+        },
+        optional=list(_named(manifests, "HelmChartConfig")) if runs_jobs else [],
     )
 
 

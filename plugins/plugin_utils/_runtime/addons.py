@@ -10,7 +10,7 @@ from typing import Any
 
 from .._addons import azure, openstack
 from .._addons.metallb import METALLB, address_blocks
-from .._planner.manifests import held_secrets, with_live_manifests, with_settled_manifests
+from .._planner.manifests import absent_servers, held_secrets, with_live_manifests, with_settled_manifests
 from .._planner.situation import Host, Situation
 from .._planner.steps import Step
 from .._problems import Problems, Refused, bulleted
@@ -19,16 +19,17 @@ from .._render.redact import Redactor
 from .._settings.export import secret_values
 from .action import Action, Result, failure_text
 from .locking import control
+from .store import RunStore
 from .survey import Progress, Survey, load_situation
 
 SECONDS_PER_CALL = 15
 
 
 @dataclass(frozen=True)
-class Issued:
-    """What the provider has issued in this run, by add-on."""
+class Credential:
+    """What OpenStack has said in this run about the cluster's application credential. Empty: it no longer signs in."""
 
-    secrets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    pair: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 def settle_addons(action: Action, survey: Survey, verb: str, problems: Problems) -> Survey:
@@ -36,11 +37,11 @@ def settle_addons(action: Action, survey: Survey, verb: str, problems: Problems)
     situation = load_situation(action.store, survey)
     if verb != "site" and not Progress.load(action.store).is_rejoining:
         return survey.with_settings(with_live_manifests(situation))
-    issued = action.store.find(Issued) or Issued()
-    return survey.with_settings(with_settled_manifests(situation, issued.secrets, problems))
+    issued = {openstack.CONTROLLER: (action.store.find(Credential) or Credential()).pair}
+    return survey.with_settings(with_settled_manifests(situation, issued, problems))
 
 
-def cloud_needs(action: Action, situation: Situation) -> dict[str, Any]:
+def cloud_needs(store: RunStore, situation: Situation) -> dict[str, Any]:
     """The add-ons' part of a provider's `kubernetes` option."""
     choices = situation.settings.addons
     cloud = choices.get("cloud")
@@ -49,26 +50,24 @@ def cloud_needs(action: Action, situation: Situation) -> dict[str, Any]:
         needs["balancer_addresses"] = [str(network) for network in address_blocks(choices)]
     if cloud in ("openstack", "azure"):
         needs["cloud_controller"] = True
+    # With partial knowledge, the credential that a new one would replace may be in use.
+    is_partial = situation.silent_servers or (situation.members and (absent_servers(situation) or not situation.view))
     if cloud == "azure" and not azure.has_own_login(choices):
-        needs["cloud_credential"] = {"secret": secrets.token_urlsafe(32)}  # it only asks for an identity
-    elif cloud == "openstack" and not openstack.has_own_login(choices):
-        issued = (action.store.find(Issued) or Issued()).secrets.get(openstack.CONTROLLER)
-        held = issued or held_secrets(situation, openstack.CONTROLLER)
-        # With partial knowledge, the credential that a new one would replace may be in use.
-        is_known = not (
-            situation.silent_servers or (situation.members and (situation.is_limited or not situation.view))
-        )
-        if is_known:
-            secret = held.get("credential-secret") or secrets.token_urlsafe(32)
-            needs["cloud_credential"] = {"id": held.get("credential-id"), "secret": secret}
+        needs["cloud_credential"] = {"secret": secrets.token_urlsafe(32)}  # there it only asks for an identity
+    elif cloud == "openstack" and not openstack.has_own_login(choices) and not is_partial:
+        known = store.find(Credential)
+        held = known.pair if known else held_secrets(situation, openstack.CONTROLLER)
+        secret = held.get("credential-secret") or secrets.token_urlsafe(32)
+        needs["cloud_credential"] = {"id": held.get("credential-id"), "secret": secret}
     return needs
 
 
-def keep_credential(action: Action, needs: Mapping[str, Any], census: Census) -> None:
-    found = (machine.details.get("cloud", {}).get("credential_id") for machine in census.machines)
-    if "cloud_credential" in needs and (credential_id := next(filter(None, found), None)):
-        pair = {"credential-id": credential_id, "credential-secret": needs["cloud_credential"]["secret"]}
-        action.store.put(Issued({openstack.CONTROLLER: pair}))
+def note_credential(store: RunStore, needs: Mapping[str, Any], census: Census) -> None:
+    """After a preview too, so that a revoked credential's successor does not get the same secret."""
+    if asked := needs.get("cloud_credential"):
+        found = (machine.details.get("cloud", {}).get("credential_id") for machine in census.machines)
+        in_force = next(filter(None, found), None)
+        store.put(Credential({"credential-id": in_force, "credential-secret": asked["secret"]} if in_force else {}))
 
 
 def _await(action: Action, step: Step, host: Host) -> Result:

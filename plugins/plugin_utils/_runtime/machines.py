@@ -12,7 +12,7 @@ from .._provision.plan import Goal
 from .._provision.spec import Login
 from .._settings.network import network_needs
 from .action import Action, Result
-from .addons import cloud_needs, keep_credential
+from .addons import cloud_needs, note_credential
 from .definition import Definition, load_definition
 from .provider_action import provision_for, result_of
 from .survey import Progress, Survey, load_situation
@@ -23,7 +23,7 @@ def provide_machines(action: Action, remove: Sequence[str] = (), replace: Sequen
     situation, progress = load_situation(action.store, survey), Progress.load(action.store)
     definition = load_definition(action._loader, str(survey.cluster_file))
     login = open_provider(definition.provider, definition.values).spec.login
-    needs = network_needs(survey.settings) | cloud_needs(action, situation)
+    needs = network_needs(survey.settings) | cloud_needs(action.store, situation)
     values = {
         **definition.values,
         "ssh": {**(definition.values.get("ssh") or {}), **_keys(definition, login, situation, action.check_mode)},
@@ -32,8 +32,8 @@ def provide_machines(action: Action, remove: Sequence[str] = (), replace: Sequen
     limit = [host.name for host in situation.hosts.values() if host.in_play] if situation.is_limited else None
     outcome = provision_for(action, open_provider(definition.provider, values), Goal(False, remove, replace, limit))
     action.warn(outcome.warnings)
+    note_credential(action.store, needs, outcome.census)
     if not action.check_mode:
-        keep_credential(action, needs, outcome.census)
         touched = {step.resource.node for step in outcome.plan.steps if step.resource.is_machine}
         progress.booting = {name for name in touched if name} | _maybe_booting(situation, progress)
         progress.replaced |= set(replace)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,10 @@ def test_mended_values_get_past_the_failed_release(cluster, use_chart):
     use_chart("1.2.0", word="mended")
     cluster.play("site")
     assert chart_says(cluster) == f"1.2.0 mended {PASSWORD}"
+
+
+def test_status_lists_the_chart(cluster):
+    assert re.search(r"hello.*1\.2\.0.*ready", cluster.play("status").output)
 
 
 def test_removing_the_chart_needs_confirm(cluster):
