@@ -39,7 +39,7 @@ def test_pending_changes_are_those_of_site(scene):
 
 
 def test_a_new_add_on_is_pending_on_the_servers(scene):
-    scene.variables["cert_manager_enabled"] = True
+    scene.variables["k3s_node_problem_detector_enabled"] = True
     pending = column(cluster_status(scene.situation), "pending")
     assert (pending["server-1"], pending["agent-1"]) == ("update files", None)
 
