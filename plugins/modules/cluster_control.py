@@ -59,7 +59,7 @@ options:
     type: dict
     default: {}
   for_good:
-    description: For V(drain), whether pods without a controller go too.
+    description: For V(drain), whether pods without a controller go too. For V(forget), whether all pods go at once.
     type: bool
     default: false
   grace_period:

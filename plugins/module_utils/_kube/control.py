@@ -10,7 +10,7 @@ from .drain import drain, uncordon
 from .healing import watch_recovery
 from .labels import reconcile
 from .ledger import release_lock, take_lock
-from .members import await_nodes, await_spare, forget
+from .members import await_nodes, await_spare, delete_pods, forget
 
 Options = Mapping[str, Any]
 
@@ -55,6 +55,13 @@ def _await(api: Api, options: Options) -> bool:
     return sum(uncordon(api, name) for name in options["nodes"]) > 0
 
 
+def _forget(api: Api, options: Options) -> bool:
+    changed = forget(api, _one_by_one(api, options), options["timeout"])
+    for name in options["nodes"] if options["for_good"] else ():
+        delete_pods(api, name)
+    return changed
+
+
 def _label(api: Api, options: Options) -> bool:
     return sum(reconcile(api, name, **wanted) + uncordon(api, name) for name, wanted in options["wanted"].items()) > 0
 
@@ -65,5 +72,5 @@ OPERATIONS: dict[str, Callable[[Api, Options], bool]] = {
     "drain": _drain,
     "await": _await,
     "label": _label,
-    "forget": lambda api, options: forget(api, _one_by_one(api, options), options["timeout"]),
+    "forget": _forget,
 }

@@ -60,6 +60,12 @@ def forget(api: Api, names: Iterable[str], seconds: int) -> bool:
     return changed
 
 
+def delete_pods(api: Api, name: str) -> None:
+    """Of a deleted Node. Kubernetes waits a minute before it does this, and meanwhile sends them traffic."""
+    for pod in list(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")):
+        api.delete("/api/v1/namespaces/{namespace}/pods/{name}?gracePeriodSeconds=0".format(**pod["metadata"]))
+
+
 def forget_password(api: Api, name: str) -> bool:
     return api.delete(f"{SYSTEM}/secrets/{name}.node-password.k3s")
 

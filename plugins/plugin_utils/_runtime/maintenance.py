@@ -94,7 +94,11 @@ def _forget_others(action: Action, step: Step, host: Host) -> Result:
     progress.dead_holder = view.holder
     action.store.put(progress)
     names = stale_nodes(view, settings, step.arguments["staying"])
-    return control(action, "forget", nodes=names, timeout=settings.operations.start_timeout)
+    returning = {node.name for node in settings.nodes.values()}
+    for is_gone in (True, False):
+        if nodes := [name for name in names if (name not in returning) == is_gone]:
+            control(action, "forget", nodes=nodes, for_good=is_gone, timeout=settings.operations.start_timeout)
+    return {"changed": bool(names)}
 
 
 def _restored(action: Action, step: Step, host: Host) -> Result:

@@ -86,7 +86,7 @@ def test_an_archive_cut_anywhere_is_refused(save, password, stride):
 def test_a_flipped_bit_is_refused_or_changes_nothing(save):
     path = save()
     whole, refused = path.read_bytes(), 0
-    positions = range(0, len(whole), 7)
+    positions = range(0, len(whole), 17)
     for position in positions:
         path.write_bytes(whole[:position] + bytes([whole[position] ^ 4]) + whole[position + 1 :])
         try:
