@@ -93,14 +93,10 @@ def _has_metallb(choices: Choices) -> bool:
 
 def _files(context: Context) -> dict[str, str]:
     choices = context.choices
-    login = (
-        (choices[_ID], choices.get(_SECRET, ""))
-        if _ID in choices
-        else map(context.kept[CONTROLLER].__getitem__, ISSUED)
-    )
-    credential_id, credential_secret = login
+    kept = context.kept[CONTROLLER]
+    login = (choices.get(_ID) or kept["credential-id"], choices.get(_SECRET) or kept.get("credential-secret", ""))
     ca = choices.get(_CA) or choices["machine"].get("cloud", {}).get("ca")
-    conf = cloud_conf(choices["machine"], credential_id, credential_secret, choices)
+    conf = cloud_conf(choices["machine"], *login, choices)
     return {"cloud.conf": conf, **({"ca.crt": ca} if ca else {})}
 
 
