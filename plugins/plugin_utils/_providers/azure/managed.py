@@ -67,7 +67,8 @@ class Managed(Resource[Document]):
         return document
 
     def differences(self) -> Sequence[Difference]:
-        assert self.found is not None
+        if self.found is None:
+            return ()
         found, new = self._compared(self.found), self._compared(self.new_document())
         fixed = [key for key in ("location", *self.fixed) if new.get(key) != found.get(key)]
         return [
