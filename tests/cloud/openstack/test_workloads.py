@@ -2,12 +2,12 @@
 
 import configparser
 import json
-import os
-from pathlib import Path
 
 import openstack
 import pytest
+from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.openstack import cloud_conf
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
+from keystoneauth1.exceptions import HttpError
 
 from tests.cloud.openstack.project import needs, steps
 from tests.lab.openstack import control
@@ -29,10 +29,7 @@ def credentials(project):
 
 
 def add_login(name, entry):
-    path = Path(os.environ["OS_CLIENT_CONFIG_FILE"])
-    config = json.loads(path.read_text())
-    config["clouds"][name] = entry
-    path.write_text(json.dumps(config))
+    control.add_logins({name: entry})
     return {"cloud": name}
 
 
@@ -46,8 +43,6 @@ def colleague(project, role):
 
 @needs("octavia")
 def test_the_generated_cloud_conf_signs_in_until_the_cluster_is_destroyed(project, tmp_path):
-    from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.openstack import cloud_conf
-
     cluster = holding(project.cluster())
     outcome = cluster.run()
     details = outcome.census.machines[0].details
@@ -80,8 +75,9 @@ def test_the_generated_cloud_conf_signs_in_until_the_cluster_is_destroyed(projec
 
     project.cluster().destroy()
     assert credentials(project) == []
-    with pytest.raises(openstack.exceptions.SDKException):
-        sign_in().authorize()
+    with pytest.raises(HttpError) as refusal:
+        sign_in().session.get_token()
+    assert refusal.value.http_status in (401, 404)
 
 
 def test_one_credential_serves_all_runs_and_colleagues_and_is_made_again_when_lost(project):

@@ -4,6 +4,7 @@ The fault methods take a filter: `service` (such as "nova"), `method` (an HTTP m
 expression), `skip` (matching requests to let by first) and `times` (how many to strike; None for all).
 """
 
+import fcntl
 import json
 import uuid
 from typing import Any
@@ -85,6 +86,16 @@ def settle_network() -> None:
     _lab().settle_network()
 
 
+def add_logins(entries: dict[str, Any]) -> None:
+    """Adds to clouds.yaml, which other test processes may be reading or adding to."""
+    with CLOUDS_YAML.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        clouds = json.loads(CLOUDS_YAML.read_text())["clouds"] | entries
+        draft = CLOUDS_YAML.with_suffix(".draft")
+        draft.write_text(json.dumps({"clouds": clouds}, indent=2))
+        draft.replace(CLOUDS_YAML)
+
+
 def new_project() -> str:
     """Makes an empty project with a plain member, and returns its name.
 
@@ -95,9 +106,7 @@ def new_project() -> str:
         project = admin.identity.create_project(name=name, domain_id="default")
         user = admin.identity.create_user(name=name, password=PASSWORD, domain_id="default")
         admin.identity.assign_project_role_to_user(project, user, next(admin.identity.roles(name="member")))
-    config = json.loads(CLOUDS_YAML.read_text())
-    config["clouds"] |= {name: login(name, name, public=True), f"{name}-direct": login(name, name)}
-    CLOUDS_YAML.write_text(json.dumps(config, indent=2))
+    add_logins({name: login(name, name, public=True), f"{name}-direct": login(name, name)})
     with openstack.connect(cloud=f"{name}-direct") as member:
         list(member.network.security_groups())  # Makes the default group now, lest it look like a leak later.
     return name
