@@ -59,6 +59,7 @@ def test_the_generated_cloud_conf_signs_in_until_the_cluster_is_destroyed(projec
     def sign_in():
         return openstack.connect(
             load_yaml_config=False,
+            load_envvars=False,
             auth_type="v3applicationcredential",
             auth_url=written["auth-url"],
             application_credential_id=written["application-credential-id"],

@@ -25,6 +25,11 @@ class OpenStackGround(Ground):
         ports = {port.id: (port.security_group_ids, port.allowed_address_pairs) for port in project.network.ports()}
         return project.contents(), states, ports
 
+    def run_and_kill(self, after_steps, absent=False):
+        """The cloud goes on with the requests that were in flight, and no client could see them until it is done."""
+        super().run_and_kill(after_steps, absent)
+        eventually(lambda: self.project.contents() == self.project.contents())
+
     def disturb(self):
         project = self.project
         project.compute.stop_server(project.server(f"{NAME}-agent-1"))
