@@ -21,13 +21,12 @@ def drain(api: Api, name: str, seconds: int, for_good: bool, grace_period: int |
     def pods() -> Iterator[Object]:
         return api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")
 
-    # Chosen once: the successor of a pod that tolerates the cordon may land here again.
-    moving = {pod["metadata"]["uid"] for pod in pods() if _must_move(pod, for_good)}
-
     def obstacles() -> str:
         return "; ".join(_evict(api, pod, grace_period) for pod in pods() if pod["metadata"]["uid"] in moving)
 
     try:
+        # Chosen once: the successor of a pod that tolerates the cordon may land here again.
+        moving = {pod["metadata"]["uid"] for pod in pods() if _must_move(pod, for_good)}
         wait_until(f"{name} to drain", obstacles, seconds, interval=1)
     except Failure as failure:
         uncordon(api, name)

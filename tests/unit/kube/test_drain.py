@@ -16,6 +16,7 @@ def node(api):
 
 
 def add_pod(api, name, owner="ReplicaSet", node="a", phase="Running", **metadata):
+    metadata.setdefault("uid", name)
     metadata |= {"namespace": "shop", "ownerReferences": [{"kind": owner}] if owner else None}
     api.put(f"{PODS}/{name}", {"metadata": metadata, "spec": {"nodeName": node}, "status": {"phase": phase}})
 
@@ -75,6 +76,13 @@ def test_a_pod_that_is_stopping_is_awaited_and_not_evicted_again(api):
     with pytest.raises(Failure, match="shop/web is still stopping"):
         drain(api, "a", 5, False, None)
     assert {method for method, *_ in api.writes} == {"PATCH"}
+
+
+def test_a_successor_that_tolerates_the_cordon_is_not_chased(api):
+    add_pod(api, "web")
+    api.intercept = lambda method, path, body: None if api.names("pods") else add_pod(api, "web", uid="successor")
+    drain(api, "a", 5, False, None)
+    assert (api.names("pods"), [method for method, *_ in api.writes]) == (["web"], ["PATCH", "POST"])
 
 
 def test_a_failed_listing_is_not_blamed_on_a_budget(api):
