@@ -73,6 +73,26 @@ options:
     type: list
     elements: str
     default: []
+  discard:
+    description: Assets of earlier calls to remove.
+    type: list
+    elements: path
+    default: []
+  data_dir:
+    description: The data directory of k3s.
+    type: path
+    default: /var/lib/rancher/k3s
+  user:
+    description: The user that rootless k3s runs as.
+    type: str
+  docker:
+    description: Whether Docker is the runtime, and has to be given the image archives.
+    type: bool
+    default: false
+  hardened:
+    description: Whether to keep certificates and audit logs from other users.
+    type: bool
+    default: false
   kubelet_port:
     description: The kubelet's health port, or V(0) not to wait for it.
     type: int
@@ -99,6 +119,11 @@ EXAMPLES = r"""
 RETURN = r"""
 written:
   description: The paths that changed.
+  type: list
+  returned: success
+  elements: str
+notes:
+  description: Settings that the host would not take.
   type: list
   returned: success
   elements: str
@@ -143,6 +168,11 @@ OPTIONS = {
     "roll_back": {"type": "bool", "default": False},
     "enabled": {"type": "bool", "default": True},
     "services": {"type": "list", "elements": "str", "default": []},
+    "discard": {"type": "list", "elements": "path", "default": []},
+    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+    "user": {"type": "str"},
+    "docker": {"type": "bool", "default": False},
+    "hardened": {"type": "bool", "default": False},
     "kubelet_port": {"type": "int", "default": 10248},
     "timeout": {"type": "int", "default": 300},
     "secrets": {"type": "list", "elements": "str", "default": [], "no_log": True},
@@ -151,7 +181,7 @@ OPTIONS = {
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
     fields = {name: value for name, value in options.items() if name != "secrets"}
-    return converge(Order(**{**fields, "binary": Path(options["binary"])}))
+    return converge(Order(**{**fields, "binary": Path(options["binary"]), "data_dir": Path(options["data_dir"])}))
 
 
 def main() -> None:

@@ -17,8 +17,8 @@ options:
     type: path
     default: /usr/local/bin/k3s
   data_dir:
-    description: The data directory of k3s.
-    type: path
+    description: The data directory of k3s. A relative one starts at the login user's home.
+    type: str
     default: /var/lib/rancher/k3s
   paths:
     description: Files to read, besides those that the collection wrote.
@@ -65,7 +65,7 @@ from ..module_utils._node.probe import probe
 
 OPTIONS = {
     "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
-    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+    "data_dir": {"type": "str", "default": "/var/lib/rancher/k3s"},
     "paths": {"type": "list", "elements": "path", "default": []},
     "programs": {"type": "list", "elements": "str", "default": []},
     "services": {"type": "list", "elements": "str", "default": []},

@@ -38,7 +38,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-#
+changed:
+  description: Whether k3s was installed on the node.
+  type: bool
+  returned: success
 """
 
 from pathlib import Path

@@ -5,11 +5,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: node_stage
-short_description: Bring release files to a node and verify them
+short_description: Prepare a host, and bring it verified release files
 version_added: 0.1.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
-  - Nothing is installed until M(slipway.k3s.node_apply) runs.
+  - k3s itself is not changed until M(slipway.k3s.node_apply) runs.
   - It is a part of the collection's roles, and its options may change with them.
 options:
   assets:
@@ -49,6 +49,24 @@ options:
     type: list
     elements: str
     default: []
+  selinux_repository:
+    description: The definition of the repository of k3s's SELinux policy, for a host that has none.
+    type: str
+  host_entries:
+    description: Our lines in C(/etc/hosts). Unset leaves them as they are, as it does for the next two.
+    type: list
+    elements: str
+  trusted_cas:
+    description: Our certificates in the host's trust store, as PEM.
+    type: list
+    elements: str
+  firewall_rules:
+    description: What ufw or firewalld has to let in, such as V(tcp 10250 from 10.0.0.0/24).
+    type: list
+    elements: str
+  interface:
+    description: The cluster's interface, whose firewalld zone gets the rules.
+    type: str
   environment:
     description: Variables for the downloads, such as proxies.
     type: list
@@ -65,7 +83,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-#
+changed:
+  description: Always true, since the roles call it only when something is missing.
+  type: bool
+  returned: success
 """
 
 import os
@@ -79,9 +100,14 @@ from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.urls import open_url
 
 from ..module_utils._node.entry import finish
+from ..module_utils._node.firewall import set_firewall_rules
+from ..module_utils._node.host_entries import set_host_entries
 from ..module_utils._node.packages import install_packages
+from ..module_utils._node.record import Record
 from ..module_utils._node.release import check_version, fetch_checksum, stage, with_retries
+from ..module_utils._node.selinux import add_policy_repository
 from ..module_utils._node.system import Failure
+from ..module_utils._node.trust import set_trusted_cas
 
 OPTIONS = {
     "assets": {
@@ -99,6 +125,11 @@ OPTIONS = {
     "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "version": {"type": "str", "required": True},
     "packages": {"type": "list", "elements": "str", "default": []},
+    "selinux_repository": {"type": "str"},
+    "host_entries": {"type": "list", "elements": "str"},
+    "trusted_cas": {"type": "list", "elements": "str"},
+    "firewall_rules": {"type": "list", "elements": "str"},
+    "interface": {"type": "str"},
     "environment": {"type": "list", "elements": "str", "default": [], "no_log": True},
 }
 
@@ -117,6 +148,13 @@ def work(options: dict[str, Any]) -> dict[str, Any]:
     for setting in options["environment"]:
         name, _, value = setting.partition("=")
         os.environ.update({name: value, name.lower(): value})
+    # First, since a mirror may be known only by these.
+    record = Record.load()
+    if options["host_entries"] is not None:
+        record.save()  # so that reset finds a trace of us
+        set_host_entries(options["host_entries"])
+    if options["trusted_cas"] is not None:
+        set_trusted_cas(options["trusted_cas"], record)
     for asset in options["assets"]:
         try:
             with_retries(partial(fetch, asset))
@@ -125,8 +163,12 @@ def work(options: dict[str, Any]) -> dict[str, Any]:
             raise Failure(f"{asset['name']} of {options['version']} cannot be fetched from {origin}: {error}") from None
         if asset["is_binary"]:
             check_version(asset["name"], Path(options["binary"]), options["version"])
+    if options["selinux_repository"]:
+        add_policy_repository(options["selinux_repository"])
     if options["packages"]:
         install_packages(options["packages"])
+    if options["firewall_rules"] is not None:
+        set_firewall_rules(options["firewall_rules"], options["interface"], record)
     return {"changed": True}
 
 

@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from ._cluster_view import ClusterView
+from ._render import paths
 from ._render.config import merged_config
+from ._render.foreign import ForeignUnit
 from ._settings.version import Version
 
 
@@ -28,7 +30,13 @@ class MachineFacts:
     default_interface: str | None
     listening_ports: Collection[int]
     package_manager: str | None
-    programs: Collection[str]
+    programs: Collection[str]  # of those that were asked about
+    os_version: str = ""
+    hostname: str = ""
+    selinux: str | None = None  # enforcing or permissive
+    has_apparmor: bool = False
+    restricts_user_namespaces: bool = False
+    login_user: Mapping[str, Any] | None = None  # name, home, has_subordinate_ids; None for root
 
     def interface_with(self, address: str) -> str | None:
         return next((name for name, addresses in self.interfaces.items() if address in addresses), None)
@@ -40,6 +48,15 @@ class NodeFacts:
 
     machine: MachineFacts | None = None  # None for a machine that does not exist yet
     version: Version | None = None
+    foreign: ForeignUnit | None = None  # k3s as another installer left it
+    bin_dir: str | None = None  # /opt/bin in place of a read-only /usr/local/bin
+    bin_dir_is_read_only: bool = False
+    usual_data_dir: str | None = None  # where /var/lib/rancher/k3s leads, since it may be a link
+    host_entries: Sequence[str] = ()
+    trusted_cas: Sequence[str] | None = ()  # None: a change did not end
+    firewall: str | None = None  # ufw or firewalld, when active
+    firewall_rules: Sequence[str] = ()
+    has_exposed_files: bool = False  # by the CIS guide
     assets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # path to sha256 and version
     files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)  # path to content and mode
     managed_files: Sequence[str] = ()
@@ -69,6 +86,8 @@ class NodeFacts:
         }
         if report.get("version"):
             typed["version"] = Version.parse(report["version"])
+        if foreign := report.get("foreign"):
+            typed["foreign"] = ForeignUnit(**foreign)
         if cluster := report.get("cluster"):
             typed["cluster"] = ClusterView.from_probe(cluster)
         return cls(**{**report, **typed})
@@ -78,8 +97,14 @@ class NodeFacts:
 
     @cached_property
     def config(self) -> Mapping[str, Any]:
-        """config.yaml and its drop-ins, as k3s reads them."""
-        return merged_config({path: file["content"] for path, file in self.files.items()})
+        """The options that k3s starts with: config.yaml, its drop-ins, and what a foreign unit adds."""
+        texts = {path: file["content"] for path, file in self.files.items()}
+        if self.foreign is None:
+            return merged_config(texts)
+        options = self.foreign.options(merged_config(texts, self.foreign.config_file))
+        name = str(options.get("node-name") or (self.machine.hostname if self.machine else "")).lower()
+        suffix = f"-{texts.get(paths.NODE_ID, '').strip()}" if options.pop("with-node-id", False) else ""
+        return {**options, "node-name": name + suffix}
 
     @property
     def flannel(self) -> Mapping[str, Any] | None:

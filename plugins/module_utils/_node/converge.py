@@ -8,11 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._kube.view import view_cluster
+from .docker import DOCKER_FILES, load_images
 from .fileset import FileSet
+from .hardening import make_private
 from .record import Record
 from .release import STAGED, discard_staged
+from .rootless import hand_over, share_config_folder
+from .selinux import label
 from .service import Service, reload_units
-from .system import Failure, attempt, which
+from .system import Failure, attempt, run, which
+from .units import UNIT, ForeignUnit, foreign_units
 
 TOOLS = ("kubectl", "crictl", "ctr")
 VIP_UNIT = Path("/etc/systemd/system/k3s-vip.service")
@@ -31,73 +37,131 @@ class Order:
     kubelet_port: int | None
     timeout: int
     services: Sequence[str] = ()
+    discard: Sequence[str] = ()  # assets that are no longer wanted
+    data_dir: Path = Path("/var/lib/rancher/k3s")
+    user: str | None = None  # whom rootless k3s runs as
+    docker: bool = False
+    hardened: bool = False
 
 
 def converge(order: Order) -> dict[str, Any]:
     record = Record.load()
     files = FileSet(record)
+    foreign = foreign_units()
     if order.restart:
         record.restart_pending = True
         record.save()
-    _retire_units(set(record.files) - {file["path"] for file in order.files})
+    retire_units(set(record.files) - {file["path"] for file in order.files})
+    for unit in foreign:
+        if unit.path != UNIT:
+            Service(unit.path.name).set_enabled(False)
     _write(order, files)
     reload_units()
-    _prepare_kernel(files.changed)
+    # With what a killed run wrote and never put into force.
+    unsettled = list(record.undo)
+    warnings = _prepare_kernel(unsettled)
     for name in order.services:
         Service(name).keep_running(order.timeout)
+    _take_over(foreign, files)
     Service().set_enabled(order.enabled)
     if order.restart:
         _restart(order, files)
+    elif order.docker:
+        _load_into_docker(order, unsettled)
+    if order.hardened:
+        make_private(order.data_dir)
     _keep_virtual_ip(files.changed)
     if order.restart or not record.restart_pending:
         files.commit()
     else:
         record.save()
     discard_staged()
-    return {"changed": True, "written": files.changed, "restarted": order.restart}
+    return {"changed": True, "written": files.changed, "restarted": order.restart, "notes": warnings}
 
 
-def _retire_units(leaving: Collection[str]) -> None:
+def retire_units(leaving: Collection[str]) -> None:
     """While their files exist. Only the virtual IP is stopped: another unit may hold a disk that is in use."""
     for path in map(Path, leaving):
-        if path.parent == VIP_UNIT.parent and path.suffix == ".service":
+        if path.parent == UNIT.parent and path.suffix == ".service":
             attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
 
 
 def _write(order: Order, files: FileSet) -> None:
+    if order.user:
+        share_config_folder(order.data_dir)
+    linked = order.binary.resolve()
     for asset in order.assets:
         files.install(Path(asset["path"]), STAGED / asset["name"], asset["mode"], order.version)
+    if linked != order.binary.resolve() and linked.name.startswith("k3s-v"):
+        files.remove(linked)  # the PyratLabs role made the binary a link to this
+    for name in order.discard:
+        files.discard(Path(name))
     for file in order.files:
         files.put(Path(file["path"]), file["content"], file["mode"])
     files.remove_others({file["path"] for file in order.files})
     files.record.save()
-    for tool in TOOLS:
-        link = order.binary.with_name(tool)
-        if not which(tool) and not link.is_symlink() and not link.exists():
+    for link in map(order.binary.with_name, TOOLS):
+        if link.is_symlink() and not link.exists() and link.resolve().name.startswith("k3s"):
+            link.unlink()
+        if not which(link.name) and not link.is_symlink() and not link.exists():
             link.symlink_to(order.binary.name)
+    ours = [*files.record.files, *files.record.assets]
+    if order.user:
+        hand_over(ours, order.data_dir, order.user)
+    label(ours, order.binary)
 
 
-def _prepare_kernel(changed: Sequence[str]) -> None:
+def _take_over(foreign: Sequence[ForeignUnit], files: FileSet) -> None:
+    """Another installer's unit stops before ours starts, and its files go as a part of the set."""
+    for unit in foreign:
+        if unit.path.name != UNIT.name:
+            Service(unit.path.name).stop()
+            attempt("systemctl", "reset-failed", unit.path.name)
+        for path in unit.files:
+            if str(path) not in files.record.files:
+                files.remove(path)
+    if foreign:
+        reload_units()
+
+
+def _prepare_kernel(changed: Sequence[str]) -> list[str]:
     """Failures pass, as they do in k3s: a module may be built in, and a container may not own the setting."""
-    for path in changed:
-        if path.startswith("/etc/modules-load.d/") and Path(path).exists():
-            attempt("modprobe", "--all", *(line for line in Path(path).read_text().splitlines() if line[:1].isalnum()))
-    for path in changed:
-        if path.startswith("/etc/sysctl.d/"):
-            attempt("sysctl", "--load", path)
+    warnings = []
+    present = [path for path in map(Path, sorted(changed)) if path.exists()]
+    for path in present:
+        if path.parent.name == "modules-load.d":
+            attempt("modprobe", "--all", *(line for line in path.read_text().splitlines() if line[:1].isalnum()))
+    for path in present:
+        if path.parent.name == "sysctl.d" and (complaint := attempt("sysctl", "--load", str(path)).stderr.strip()):
+            warnings.append(f"Not all of {path} is in force: {' '.join(complaint.split())}")
+        elif path.parent.name == "apparmor.d":
+            run("apparmor_parser", "--replace", str(path))
+    return warnings
+
+
+def _load_into_docker(order: Order, changed: Sequence[str]) -> None:
+    for path in map(Path, changed):
+        if path.parent == order.data_dir / "agent/images" and path.exists():
+            load_images(path)
 
 
 def _restart(order: Order, files: FileSet) -> None:
+    docker_files = set(map(str, DOCKER_FILES)) & set(files.record.undo)
+
     def start() -> None:
-        Service().restart(order.timeout, lambda: _kubelet_obstacle(order.kubelet_port))
+        if docker_files:
+            Service("docker.service").restart(order.timeout)
+        if order.docker:
+            # A new data root is empty.
+            _load_into_docker(order, list(files.record.assets if docker_files else files.record.undo))
+        Service().restart(order.timeout, lambda: _obstacle(order))
 
     try:
         start()
     except Failure as failure:
         if not order.roll_back or not files.record.undo:
             raise
-        files.roll_back()
-        reload_units()
+        _roll_back(order, files)
         try:
             start()
         except Failure as second:
@@ -106,6 +170,22 @@ def _restart(order: Order, files: FileSet) -> None:
             ) from None
         files.commit()
         raise Failure(f"{failure}\nThe node has its old files and binary again, and k3s is running.") from None
+
+
+def _roll_back(order: Order, files: FileSet) -> None:
+    if files.record.undo.get(str(UNIT)) is False:  # k3s had a unit of another name, which now returns
+        Service(UNIT.name).stop()
+        Service(UNIT.name).set_enabled(False)
+    files.roll_back()
+    reload_units()
+    Service().set_enabled(order.enabled)
+
+
+def _obstacle(order: Order) -> str | None:
+    """Rootless k3s does not report READY, and its kubelet is in a network of its own."""
+    if order.user:
+        return view_cluster().get("api_error")
+    return _kubelet_obstacle(order.kubelet_port)
 
 
 def _kubelet_obstacle(port: int | None) -> str | None:

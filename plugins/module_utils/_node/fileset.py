@@ -37,6 +37,10 @@ class FileSet:
             self.remove(Path(name))
             self.record.files.remove(name)
 
+    def discard(self, asset: Path) -> None:
+        self.remove(asset)
+        self.record.assets.pop(str(asset), None)
+
     def remove(self, path: Path) -> None:
         if os.path.lexists(path):
             self._keep_previous(path)

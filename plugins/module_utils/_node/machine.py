@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from .packages import package_manager
+from .rootless import login_user
+from .selinux import selinux_mode
 from .system import Failure, attempt, read, which
 
 MEBIBYTE = 2**20
@@ -27,6 +29,8 @@ def describe_machine(data_dir: Path, programs: Sequence[str]) -> dict[str, Any]:
     return {
         "architecture": platform.machine(),
         "os_names": [release.get("ID", "linux"), *release.get("ID_LIKE", "").split()],
+        "os_version": release.get("VERSION_ID", ""),
+        "hostname": platform.node(),
         "has_systemd": Path("/run/systemd/system").is_dir(),
         "is_root": os.geteuid() == 0,
         "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // MEBIBYTE,
@@ -38,6 +42,10 @@ def describe_machine(data_dir: Path, programs: Sequence[str]) -> dict[str, Any]:
         "interfaces": {link["ifname"]: _addresses(link) for link in _ip("address") if "ifname" in link},
         "default_interface": default_route.get("dev") or default_route.get("nexthops", [{}])[0].get("dev"),
         "listening_ports": _listening_ports(),
+        "selinux": selinux_mode(),
+        "has_apparmor": (read("/sys/module/apparmor/parameters/enabled") or "").startswith("Y"),
+        "restricts_user_namespaces": read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1\n",
+        "login_user": login_user(),
         "package_manager": package_manager(),
         "programs": [name for name in programs if (Path(name).exists() if name.startswith("/") else which(name))],
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from .system import Failure, run, which
+from .system import Failure, attempt, run, which
 
 SECONDS = 600
 _INSTALL = {
@@ -28,5 +28,14 @@ def install_packages(names: Sequence[str]) -> None:
     if manager is None:
         raise Failure(f"There is no package manager to install {', '.join(names)} with.")
     if manager == "apt-get":
-        run(manager, "update", seconds=SECONDS)
-    run(manager, *_INSTALL[manager], *names, seconds=SECONDS, environment={"DEBIAN_FRONTEND": "noninteractive"})
+        attempt(manager, "update", seconds=SECONDS)  # one dead source fails it; the install says whether that matters
+    # dnf takes the key of the repository that we added by itself. zypper has to be told.
+    options = ["--gpg-auto-import-keys"] if manager == "zypper" and "k3s-selinux" in names else []
+    run(
+        manager,
+        *options,
+        *_INSTALL[manager],
+        *names,
+        seconds=SECONDS,
+        environment={"DEBIAN_FRONTEND": "noninteractive"},
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import stat
 from collections.abc import Sequence
@@ -10,40 +11,65 @@ from typing import Any
 
 from .._kube.view import view_cluster
 from .etcd_members import voting_members
+from .firewall import describe_firewall
+from .hardening import exposed_files
+from .host_entries import host_entries
 from .machine import describe_machine
 from .record import Record
 from .release import version_of
+from .rootless import login_user
 from .service import Service
 from .system import read, sha256
+from .trust import trusted_cas
+from .units import DEFAULT_CONFIG, ForeignUnit, foreign_units
 
-CONFIG_DROP_INS = Path("/etc/rancher/k3s/config.yaml.d")
 KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
 NODE_PASSWORD = Path("/etc/rancher/node/password")
+VIP_RUNTIME = Path("/run/k3s-vip")
+USUAL_DATA_DIR = Path("/var/lib/rancher/k3s")
+USUAL_BINARY, BINARY_BESIDE_USR = Path("/usr/local/bin/k3s"), Path("/opt/bin/k3s")
 
 
 def probe(
     data_dir: Path, binary: Path, paths: Sequence[str], programs: Sequence[str], services: Sequence[str]
 ) -> dict[str, Any]:
+    """A relative data directory starts at the login user's home."""
+    data_dir = Path((login_user() or {}).get("home", "/"), data_dir)
     machine = describe_machine(data_dir, programs)
     if not machine["is_root"]:
         return {"machine": machine}
     record = Record.load()
-    unit = Service().status()
+    service = Service()
+    unit = service.status()
+    foreign = max(foreign_units(), key=lambda found: found.path.name == service.name, default=None)
     server = data_dir / "server"
-    drop_ins = [str(path) for path in CONFIG_DROP_INS.glob("*.y*ml")]
+    config = foreign.config_file if foreign else DEFAULT_CONFIG
+    configs = [str(path) for path in (config, *config.parent.glob(f"{config.name}.d/*.y*ml"))]
+    if binary == USUAL_BINARY and _is_read_only(binary):
+        binary = BINARY_BESIDE_USR
     assets = {str(path): record.asset(path) for path in (binary, *map(Path, record.assets))}
     installed = assets[str(binary)]
     is_running = unit.get("ActiveState") == "active"
     return {
         "machine": machine,
-        "version": installed and (installed["version"] or version_of(binary)),
+        "bin_dir": str(binary.parent),
+        "bin_dir_is_read_only": _is_read_only(binary),
+        "usual_data_dir": str(USUAL_DATA_DIR.resolve()),
+        "foreign": foreign and _described(foreign),
+        "version": version_of(foreign.binary)
+        if foreign
+        else installed and (installed["version"] or version_of(binary)),
         "assets": {path: asset for path, asset in assets.items() if asset},
-        "files": {path: found for path in {*paths, *record.files, *drop_ins} if (found := _file(Path(path)))},
+        "files": {path: found for path in {*paths, *record.files, *configs} if (found := _file(Path(path)))},
+        "host_entries": host_entries(),
+        "trusted_cas": trusted_cas(record),
+        **describe_firewall(record),
+        "has_exposed_files": bool(exposed_files(data_dir)),
         "managed_files": record.files,
         "restart_pending": record.restart_pending,
         "is_running": is_running,
         "is_enabled": unit.get("UnitFileState") == "enabled",
-        "vip_is_running": Path("/run/k3s-vip").is_dir(),
+        "vip_is_running": VIP_RUNTIME.is_dir(),
         "running_services": [name for name in services if Service(name).is_kept_running()],
         "datastore": _datastore(server),
         "etcd_members": voting_members(server),
@@ -56,6 +82,20 @@ def probe(
         "last_snapshot": max((path.stat().st_mtime for path in server.glob("db/snapshots/*")), default=None),
         **(view_cluster() if is_running and KUBECONFIG.exists() else {}),
     }
+
+
+def _described(unit: ForeignUnit) -> dict[str, Any]:
+    return {
+        "name": unit.path.name,
+        "role": unit.role,
+        "arguments": unit.arguments,
+        "environment": unit.environment,
+        "config_file": str(unit.config_file),
+    }
+
+
+def _is_read_only(path: Path) -> bool:
+    return bool(os.statvfs(next(folder for folder in path.parents if folder.exists())).f_flag & os.ST_RDONLY)
 
 
 def _file(path: Path) -> dict[str, Any] | None:

@@ -19,6 +19,9 @@ class Record:
     assets: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path: sha256, version, stamp
     restart_pending: bool = False  # set before the first write, cleared once k3s runs with the new files
     undo: dict[str, bool] = field(default_factory=dict)  # paths changed since k3s last ran well: did each exist?
+    trust_pending: bool = False  # the trust store's files have changed, and its bundle may not have
+    firewall_rules: dict[str, bool] = field(default_factory=dict)  # that the node needs: did we add each?
+    firewall_interface: str | None = None
 
     @classmethod
     def load(cls) -> Record:

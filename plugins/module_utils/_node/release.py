@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from .record import STATE
 from .system import Failure, attempt, replacing, sha256
@@ -17,6 +17,7 @@ STAGED = STATE / "staged"
 LONGEST_CHECKSUM_FILE = 2**16
 RETRY_PAUSES = (1, 4)
 
+T = TypeVar("T")
 Opener = Callable[[str], IO[bytes]]
 
 
@@ -40,21 +41,24 @@ def fetch_checksum(url: str, name: str, opener: Opener) -> str:
 
 
 def stage(name: str, expected: str, open_source: Callable[[], IO[bytes]]) -> None:
-    path = STAGED / name
+    save_verified(STAGED / name, expected, open_source, 0o700)
+
+
+def save_verified(path: Path, expected: str, open_source: Callable[[], IO[bytes]], mode: int) -> None:
     if path.is_file() and sha256(path) == expected:
         return
     path.unlink(missing_ok=True)
-    with replacing(path, 0o700) as draft:
+    with replacing(path, mode) as draft:
         with open_source() as source, draft.open("wb") as target:
             shutil.copyfileobj(source, target)
         if (actual := sha256(draft)) != expected:
             raise Failure(
-                f"{name} has the checksum {actual}, but the release lists {expected}. Nothing was installed. "
+                f"{path.name} has the checksum {actual}, but the release lists {expected}. Nothing was installed. "
                 "Fetch the file and its checksum file again."
             )
 
 
-def with_retries(download: Callable[[], None]) -> None:
+def with_retries(download: Callable[[], T]) -> T:
     for pause in RETRY_PAUSES:
         try:
             return download()

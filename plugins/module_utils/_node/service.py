@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import pwd
 import time
 from collections.abc import Callable
 
+from .rootless import start_user_manager
 from .system import Failure, attempt, run, wait_until
+from .units import ROOTLESS_UNIT, UNIT, foreign_units, rootless_user
 
 CRASHES_TOLERATED = 3
 JOURNAL_LINES = 30
 
 
 class Service:
-    def __init__(self, name: str = "k3s.service") -> None:
-        self.name = name
+    def __init__(self, name: str | None = None) -> None:
+        """Without a name, it is whichever unit runs k3s on this host."""
+        self.user = None if name else rootless_user()
+        self.name: str = name or (ROOTLESS_UNIT.name if self.user else _system_unit())
+        self.systemctl = _systemctl(self.user)
 
     def status(self) -> dict[str, str]:
         wanted = "ActiveState,SubState,UnitFileState,InvocationID"
-        lines = attempt("systemctl", "show", f"--property={wanted}", self.name).stdout.splitlines()
+        lines = attempt(*self.systemctl, "show", f"--property={wanted}", self.name).stdout.splitlines()
         return {key: value for key, _, value in (line.partition("=") for line in lines)}
 
     def is_active(self) -> bool:
@@ -33,18 +39,18 @@ class Service:
         if status.get("UnitFileState") == "disabled":
             self.set_enabled(True)
         if status.get("ActiveState") != "active":
-            result = attempt("systemctl", "start", self.name, seconds=seconds)
+            result = attempt(*self.systemctl, "start", self.name, seconds=seconds)
             if result.returncode:
                 cause = f"{self.name} does not start: {result.stderr.strip()}"
                 raise Failure(f"{cause}\nThe end of its journal:\n{self.journal(since)}")
 
     def stop(self) -> None:
         if self.status().get("ActiveState", "inactive") != "inactive":
-            run("systemctl", "stop", self.name, seconds=300)
+            run(*self.systemctl, "stop", self.name, seconds=300)
 
     def set_enabled(self, enabled: bool) -> None:
         if enabled != (self.status().get("UnitFileState") == "enabled"):
-            run("systemctl", "enable" if enabled else "disable", self.name)
+            run(*self.systemctl, "enable" if enabled else "disable", self.name)
 
     def restart(self, seconds: float, obstacle: Callable[[], str | None] = lambda: None) -> None:
         """Return once a new instance is ready and has no obstacle. A crash loop ends the wait early."""
@@ -61,16 +67,39 @@ class Service:
                 return f"it is {status.get('ActiveState')} ({status.get('SubState')})."
             return obstacle()
 
-        run("systemctl", "restart", "--no-block", self.name)
+        run(*self.systemctl, "restart", "--no-block", self.name)
         try:
             wait_until(f"{self.name} to start", not_ready, seconds, interval=0.3)
         except Failure as failure:
             raise Failure(f"{failure}\nThe end of its journal:\n{self.journal(since)}") from None
 
     def journal(self, since: int) -> str:
-        options = (f"--unit={self.name}", f"--since=@{since}", f"--lines={JOURNAL_LINES}", "--output=cat", "--no-pager")
+        unit = f"_SYSTEMD_USER_UNIT={self.name}" if self.user else f"--unit={self.name}"
+        options = (unit, f"--since=@{since}", f"--lines={JOURNAL_LINES}", "--output=cat", "--no-pager")
         return "\n".join(f"  {line[:400]}" for line in attempt("journalctl", *options).stdout.splitlines())
 
 
 def reload_units() -> None:
     run("systemctl", "daemon-reload")
+    if user := rootless_user():
+        start_user_manager(user)
+        run(*_systemctl(user), "daemon-reload")
+
+
+def _system_unit() -> str:
+    names = [unit.path.name for unit in foreign_units()]
+    if names in ([], [UNIT.name]):
+        return UNIT.name
+
+    def rank(name: str) -> tuple[bool, bool]:
+        status = Service(name).status()
+        return status.get("ActiveState") in ("active", "activating"), status.get("UnitFileState") == "enabled"
+
+    return max([*names, *([UNIT.name] if UNIT.exists() else [])], key=rank)
+
+
+def _systemctl(user: str | None) -> tuple[str, ...]:
+    if user is None:
+        return ("systemctl",)
+    runtime = f"XDG_RUNTIME_DIR=/run/user/{pwd.getpwnam(user).pw_uid}"
+    return ("runuser", f"--user={user}", "--", "env", runtime, "systemctl", "--user")

@@ -11,12 +11,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .converge import TOOLS, VIP_UNIT
+from .converge import TOOLS, VIP_UNIT, retire_units
+from .docker import DOCKER_FILES, remove_pod_containers
+from .firewall import set_firewall_rules
+from .host_entries import set_host_entries
 from .record import STATE, Record
 from .service import Service, reload_units
 from .system import SEARCH_PATH, Failure, attempt, read, run, write
+from .trust import set_trusted_cas
+from .units import UNIT, foreign_units
 
-UNITS = (VIP_UNIT.name, "k3s.service")
 NO_RESTART = Path("/run/systemd/system/k3s.service.d/slipway-leaving.conf")
 LINKS = ("cni0", "kube-ipvs0", "flannel-wg", "flannel-wg-v6")
 POD_MOUNTS = ("/run/k3s/", "/var/lib/kubelet/pods/", "/var/lib/kubelet/plugins/", "/run/netns/cni-")
@@ -38,25 +42,34 @@ def traces(data_dir: Path, binary: Path) -> list[Path]:
     """The files and folders that wipe() removes. The record goes last, so that a killed wipe can be finished."""
     record = Record.load()
     links = [link for link in map(binary.with_name, TOOLS) if link.is_symlink() and link.resolve() == binary.resolve()]
-    files = [Path(name) for name in (*record.files, *record.assets, "/etc/systemd/system/k3s.service")]
+    files = [*map(Path, (*record.files, *record.assets)), UNIT]
+    files += [path for unit in foreign_units() for path in unit.files] + [binary.with_name("k3s-killall.sh")]
     previous = [path.with_name(f".{path.name}.slipway-previous") for path in files]
     paths = [*links, binary, *files, *previous, NO_RESTART, data_dir, *map(Path, FOLDERS), STATE]
     return [path for path in dict.fromkeys(paths) if _holds_anything(path)]
 
 
 def wipe(data_dir: Path, binary: Path) -> None:
-    for name in UNITS:
-        Service(name).stop()
-        Service(name).set_enabled(False)
+    record = Record.load()
+    units = [VIP_UNIT.name, UNIT.name, *(unit.path.name for unit in foreign_units())]
+    for service in (*map(Service, units), Service()):
+        service.stop()
+        service.set_enabled(False)
+    retire_units(record.files)
     kill_pods(data_dir)
+    set_firewall_rules([], record.firewall_interface, record)
+    set_trusted_cas([], record)
+    set_host_entries([])
     for path in traces(data_dir, binary):
         _remove_sparing_mounts(path, _mount_points())
     reload_units()
-    attempt("systemctl", "reset-failed", *UNITS)
+    attempt("systemctl", "reset-failed", *units)
 
 
 def kill_pods(data_dir: Path) -> None:
     """What stopping the unit leaves behind."""
+    if DOCKER_FILES[0].exists():
+        remove_pod_containers()
     for process in _pod_processes(data_dir):
         with suppress(ProcessLookupError):
             os.kill(process, signal.SIGKILL)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from urllib.parse import quote
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, urlsplit
 
 from ...module_utils._node.release import listed_checksum
-from ...module_utils._node.system import Failure
+from ...module_utils._node.system import Failure, sha256
 from .._facts import NodeFacts
 from .._problems import Refused
 from .._render.blueprint import binary_path
-from .._settings.model import NodeSettings
+from .._settings.model import Download, NodeSettings, Release
 from .._settings.version import Version
 
 # What `uname -m` prints, to the architecture in the assets' names and the binary's name.
@@ -23,6 +23,8 @@ ARCHITECTURES = {
     **dict.fromkeys(("armv7l", "armv8l", "armhf"), ("arm", "k3s-armhf")),
 }
 ARCHIVE_ENDINGS = (".tar.zst", ".tar.gz", ".tar")
+RELEASE_IMAGES = "k3s-airgap-images-"
+EXTRA_FOLDER = "extra"  # in k3s_release_dir: <sha256>/<name>
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Asset:
         return self.source.startswith("/")
 
     @property
+    def megabytes(self) -> int:
+        """As far as is known before the download."""
+        return Path(self.source).stat().st_size // 2**20 if self.is_local else 0
+
+    @property
     def is_binary(self) -> bool:
         return bool(self.mode & 0o111)
 
@@ -52,13 +59,57 @@ def missing_assets(node: NodeSettings, facts: NodeFacts, version: Version) -> li
     def has(path: str) -> bool:
         return facts.assets.get(path, {}).get("version") == str(version)
 
-    lacks_binary = not has(binary_path(node))
+    def differs(asset: Asset) -> bool:
+        return asset.is_binary or asset.sha256 != facts.assets.get(asset.path, {}).get("sha256")
+
     if node.release.folder is None:
-        return [asset for asset in _from_url(node, version, architecture, binary) if not has(asset.path)]
-    assets = _from_folder(node, version, architecture, binary if lacks_binary else None)
+        release = [asset for asset in _from_url(node, version, architecture, binary) if not has(asset.path)]
+    else:
+        lacking = None if has(binary_path(node)) else binary
+        release = [*filter(differs, _from_folder(node, version, architecture, lacking))]
+    return [*release, *filter(differs, _extra_images(node))]
+
+
+def stale_assets(node: NodeSettings, facts: NodeFacts, coming: Sequence[Asset]) -> list[str]:
+    """Extra images that are no longer listed, and the release's archive in a format that another now replaces."""
+    wanted = {*(asset.path for asset in coming), *(_image_path(node, name_of(i)) for i in node.release.extra_images)}
+    is_replaced = any(asset.name.startswith(RELEASE_IMAGES) for asset in coming)
     return [
-        asset for asset in assets if asset.is_binary or asset.sha256 != facts.assets.get(asset.path, {}).get("sha256")
+        path
+        for path in facts.assets
+        if path.startswith(_image_path(node, "")) and path not in wanted
+        if is_replaced or not path.startswith(_image_path(node, RELEASE_IMAGES))
     ]
+
+
+def name_of(download: Download) -> str:
+    return PurePosixPath(urlsplit(download.source).path if download.is_url else download.source).name
+
+
+def source_of(download: Download, release: Release) -> str:
+    """The airgap playbook's copy takes the place of a URL, so one inventory serves on both sides of the gap."""
+    if download.is_url and release.folder:
+        copy = Path(release.folder, EXTRA_FOLDER, str(download.sha256), name_of(download))
+        if copy.is_file():
+            return str(copy)
+    return download.source
+
+
+def _extra_images(node: NodeSettings) -> Iterator[Asset]:
+    for image in node.release.extra_images:
+        name = name_of(image)
+        if name.startswith(RELEASE_IMAGES):
+            raise Refused(f"k3s_extra_images has {name}, a name of the release: use k3s_release_images or rename it.")
+        checksum = image.sha256 or _checksum_of(image.source)
+        yield Asset(name, _image_path(node, name), 0o644, source_of(image, node.release), checksum)
+
+
+@cache
+def _checksum_of(path: str) -> str:
+    try:
+        return sha256(Path(path))
+    except OSError as error:
+        raise Refused(f"{path}, of k3s_extra_images, cannot be read ({error.strerror}).") from None
 
 
 def _from_url(node: NodeSettings, version: Version, architecture: str, binary: str) -> Iterator[Asset]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._render.blueprint import Blueprint, Credentials, Join
 from .._render.changes import file_changes
 from .._settings.version import Version
-from .assets import Asset, missing_assets
+from .assets import Asset, missing_assets, stale_assets
+from .host_setup import HostSetup, find_peers, host_setup
 from .packages import missing_packages, wanted_services
 from .situation import Host, Situation
 from .versions import is_minor_move
+
+FIRST_TO_WATCH_IMAGES = Version(1, 32, 0)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Order:
     join: Join
     assets: Sequence[Asset] = ()
     packages: Sequence[str] = ()
+    setup: HostSetup = field(default_factory=HostSetup)
+    discard: Sequence[str] = ()  # paths of assets
     write: bool = True  # something on the node differs
     restart: bool = False
     roll_back: bool = False  # if k3s does not return
@@ -31,13 +36,13 @@ class Order:
 
     @property
     def needs_staging(self) -> bool:
-        return bool(self.assets or self.packages)
+        return bool(self.assets or self.packages or self.setup)
 
 
 def make_blueprint(situation: Situation, credentials: Credentials) -> Blueprint:
     # A leaving server stays a peer while it runs: left out, it would claim the virtual IP for itself.
     addresses = (situation.address_of(host) for host in situation.servers if host.node.runs_api)
-    return Blueprint(situation.settings, credentials, tuple(filter(None, addresses)))
+    return Blueprint(situation.settings, credentials, tuple(filter(None, addresses)), find_peers(situation))
 
 
 def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: Version, join: Join) -> Order:
@@ -46,16 +51,20 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     assets = missing_assets(node, facts, version)
     holds_vip = blueprint.holds_virtual_ip(node)
     packages = missing_packages(node, facts.machine, holds_vip)
+    discard = stale_assets(node, facts, assets)
+    setup = host_setup(situation, blueprint.peers, host)
     is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
     restart = (
         not facts.is_running
         or facts.restart_pending
         or is_unlisted
-        or any(asset.is_binary for asset in assets)
+        or facts.foreign is not None
+        or any(asset.is_binary or version < FIRST_TO_WATCH_IMAGES for asset in assets)
         or any(change.restarts for change in changes)
     )
     is_drifted = facts.is_enabled != node.unit.enabled or (holds_vip and not facts.vip_is_running)
     is_drifted |= not set(wanted_services(node)) <= set(facts.running_services)
+    is_drifted |= node.hardened and facts.has_exposed_files
     # A newer minor may have rewritten the datastore, and neither can a move from SQLite to etcd be taken back.
     is_one_way = is_minor_move(facts.version, version) or (facts.datastore == "sqlite" and bool(join))
     running = node_view.version if (node_view := situation.node_of(host)) else None
@@ -64,7 +73,9 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
         join=join,
         assets=assets,
         packages=packages,
-        write=bool(changes or assets or packages or is_drifted),
+        setup=setup,
+        discard=discard,
+        write=bool(changes or assets or discard or packages or setup or is_drifted),
         restart=restart,
         roll_back=host.is_member
         and facts.is_running

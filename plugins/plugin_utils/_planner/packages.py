@@ -2,26 +2,57 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from .._facts import MachineFacts
+from .._render.templates import render_template
 from .._settings.model import HostPackage, NodeSettings
 
 KEEPALIVED = (HostPackage("keepalived", "keepalived"), HostPackage("curl", "curl"))
+APPARMOR = HostPackage("apparmor_parser", "apparmor", {"suse": "apparmor-parser"})
+DOCKER = HostPackage("dockerd", "docker", {"debian": "docker.io", "rhel": "docker-ce", "fedora": "moby-engine"})
+ID_MAPPING = HostPackage("newuidmap", "shadow-utils", {"debian": "uidmap", "suse": "shadow"})
+SELINUX_POLICY = HostPackage("/usr/share/selinux/packages/k3s.pp", "k3s-selinux")
 
 
 def looked_for(node: NodeSettings) -> list[str]:
     """What the probe has to look for, before it is known which of it the node needs."""
-    return [package.provides for package in (*KEEPALIVED, *node.packages)]
+    return [each.provides for each in (*KEEPALIVED, APPARMOR, DOCKER, ID_MAPPING, SELINUX_POLICY, *node.packages)]
 
 
 def missing_packages(node: NodeSettings, machine: MachineFacts | None, holds_virtual_ip: bool) -> list[str]:
     if machine is None:
         return []
-    needed = [*node.packages, *(KEEPALIVED if holds_virtual_ip else ())]
+    needed = _needed(node, machine, holds_virtual_ip)
     return list(dict.fromkeys(_name(each, machine) for each in needed if each.provides not in machine.programs))
 
 
 def wanted_services(node: NodeSettings) -> list[str]:
-    return list(node.services)
+    return [*(["docker.service"] if node.docker else []), *node.services]
+
+
+def selinux_repository(node: NodeSettings, machine: MachineFacts) -> str | None:
+    """None in an air gap, where the host's own repositories have to hold the policy."""
+    if node.release.folder:
+        return None
+    major = machine.os_version.partition(".")[0]
+    flavour = "microos" if "suse" in machine.os_names else "centos/8" if major in ("8", "2023") else "centos/9"
+    return render_template("selinux.repo", flavour=flavour)
+
+
+def _needed(node: NodeSettings, machine: MachineFacts, holds_virtual_ip: bool) -> Iterator[HostPackage]:
+    yield from node.packages
+    yield from KEEPALIVED if holds_virtual_ip else ()
+    if machine.has_apparmor:
+        yield APPARMOR
+    if node.docker:
+        yield DOCKER
+    if node.rootless:
+        yield ID_MAPPING
+    # The policy exists only as an RPM. An image-based host runs k3s unconfined unless the user asks for more.
+    by_default = machine.selinux == "enforcing" and machine.package_manager not in (None, "apt-get")
+    if machine.selinux and node.config.get("selinux", by_default):
+        yield SELINUX_POLICY
 
 
 def _name(package: HostPackage, machine: MachineFacts) -> str:

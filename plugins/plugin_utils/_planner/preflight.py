@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 from .._facts import MachineFacts
 from .._problems import Problems, some
 from .._render.addresses import attachment_of
+from .adoption import would_be_lost
 from .assets import ARCHITECTURES
+from .host_setup import ETCD_PORTS, KUBELET_PORT
 from .orders import Order
 from .situation import Host, Situation
 from .versions import FIRST_WITHOUT_CGROUP_V1
@@ -18,8 +20,9 @@ LEAST_MEMORY_MB = {"server": 1700, "agent": 400}
 LEAST_DISK_MB = 2048
 MOST_CLOCK_SKEW = 30
 CONTROLLERS = ("cpu", "memory", "pids")
-KUBELET_PORT = 10250
-ETCD_PORTS = (2379, 2380)
+LOCAL_PORTS = (10248, 10249, 10256)  # the health and metrics of the kubelet and kube-proxy
+AGENT_BALANCER_PORT = 6444
+KNOWN_SYSTEMS = frozenset({"debian", "ubuntu", "rhel", "centos", "fedora", "suse", "flatcar", "coreos"})
 
 
 def preflight(situation: Situation, orders: Mapping[str, Order], problems: Problems) -> None:
@@ -34,6 +37,12 @@ def preflight(situation: Situation, orders: Mapping[str, Order], problems: Probl
         for check, message in _doubts(situation, host, machine, order, usual_clock) if order.restart else ():
             if check not in host.node.skipped_checks:
                 problems.error(f"{message} To go on anyway, add {check} to k3s_preflight_skip.", name)
+        for message in _remarks(situation, host, machine) if order.restart else ():
+            problems.warn(message, name)
+    if abs(usual_clock) > MOST_CLOCK_SKEW and any(order.restart for order in orders.values()):
+        problems.warn(
+            f"The nodes' clocks are {usual_clock:+.0f} s from the controller's, so kubectl may see bad dates."
+        )
     _check_addresses_differ(situation, problems)
 
 
@@ -52,13 +61,43 @@ def _blockers(situation: Situation, host: Host, machine: MachineFacts, order: Or
     elif not attachment.addresses:
         yield f"The node's address cannot be found from its default route: set ip (the host has {present})."
     node = situation.node_of(host)
-    if node and node.addresses and attachment.addresses and attachment.addresses[0] not in node.addresses:
+    has_moved = node and node.addresses and attachment.addresses and attachment.addresses[0] not in node.addresses
+    if node and has_moved and not host.node.rootless:
         if host.facts.datastore == "etcd":
             yield f"An etcd member cannot move from {node.addresses[0]} to another address: replace or reset it."
         elif node.ready and not host.is_member:
             yield f"A Ready node at {node.addresses[0]} has this name. If it is gone, wait until it is NotReady."
     if order.packages and machine.package_manager is None:
         yield f"{some(order.packages)} cannot be installed here, for want of a package manager: add it to the image."
+    if host.facts.bin_dir_is_read_only and any(asset.is_binary for asset in order.assets):
+        yield f"{host.facts.bin_dir} is read-only: set bin_dir to a folder that is not."
+    if host.node.rootless:
+        yield from _rootless_blockers(host, machine)
+
+
+def _rootless_blockers(host: Host, machine: MachineFacts) -> Iterator[str]:
+    user = machine.login_user
+    if user is None:
+        yield "k3s_rootless runs k3s as the login user, which is root: set ansible_user to another, with sudo."
+    elif not user["has_subordinate_ids"]:
+        yield f"k3s_rootless needs a range for {user['name']} in /etc/subuid and /etc/subgid: see usermod(8)."
+    if machine.cgroup_version == 1:
+        yield "k3s_rootless needs cgroup v2: boot with systemd.unified_cgroup_hierarchy=1."
+    if host.facts.foreign:
+        yield f"A rootless node cannot take over from {host.facts.foreign.name}: uninstall that first."
+
+
+def _remarks(situation: Situation, host: Host, machine: MachineFacts) -> Iterator[str]:
+    node = host.node
+    if node.config.get("selinux") and not machine.selinux:
+        yield "selinux is set, and has no effect: SELinux is off on the host."
+    if node.rootless and (node.flannel_interface or "write-kubeconfig" in node.config):
+        yield "flannel_interface and write-kubeconfig are not used: rootless k3s has its own network and mounts."
+    if host.facts.firewall and not node.manage_firewall and not host.is_member:
+        yield f"{host.facts.firewall} is active and k3s_manage_firewall is off: open the cluster's ports yourself."
+    is_unannounced = situation.is_limited and not host.is_member and not situation.settings.node_subnets
+    if is_unannounced and any(other.facts.firewall for other in situation.hosts.values()):
+        yield "Firewalls outside --limit do not let this new node in: run on all hosts, or set k3s_node_subnets."
 
 
 def _doubts(
@@ -72,19 +111,38 @@ def _doubts(
         yield "route", "k3s needs a default route, even in an air gap; a dummy one will do."
     if abs(skew := machine.clock_offset - usual_clock) > MOST_CLOCK_SKEW:
         yield "clock", f"The clock is {skew:+.0f} s from the other nodes', which breaks certificates: set up NTP."
-    if order.assets and machine.free_disk_mb < LEAST_DISK_MB:
-        yield "disk", f"{host.node.data_dir} has {machine.free_disk_mb} MB free, and needs {LEAST_DISK_MB} MB."
+    # An archive is staged, installed and unpacked.
+    room = LEAST_DISK_MB + 3 * sum(asset.megabytes for asset in order.assets if not asset.is_binary)
+    if order.assets and machine.free_disk_mb < room:
+        yield "disk", f"{host.node.data_dir} has {machine.free_disk_mb} MB free, and needs {room} MB."
+    if host.facts.foreign and (lost := would_be_lost(situation.settings, host)):
+        yield (
+            "adoption",
+            f"{host.facts.foreign.name} runs with settings that the inventory lacks, and would lose them. "
+            f"Add {'; and '.join(lost)}.",
+        )
     if host.facts.version is not None:
         return
+    if not KNOWN_SYSTEMS & set(machine.os_names):
+        yield (
+            "os",
+            f"{machine.os_names[0]} is not of the Debian, RHEL, SUSE or CoreOS families, which are known to work.",
+        )
     if machine.memory_mb < LEAST_MEMORY_MB[host.node.role]:
         yield (
             "memory",
             f"{machine.memory_mb} MB of memory is too little: {LEAST_MEMORY_MB[host.node.role]} MB is the least.",
         )
-    needed = [KUBELET_PORT, *([situation.settings.network.api_port] if host.node.is_server else [])]
-    needed += ETCD_PORTS if host.node.runs_etcd and situation.datastore == "etcd" else ()
-    if taken := [str(port) for port in needed if port in machine.listening_ports]:
+    if taken := [str(port) for port in _ports(situation, host) if port in machine.listening_ports]:
         yield "ports", f"Another program listens on port {some(taken)}, which k3s needs: stop it."
+
+
+def _ports(situation: Situation, host: Host) -> list[int]:
+    node, api = host.node, situation.settings.network.api_port
+    if node.rootless:
+        return [api]
+    own = (api, api + 1) if node.is_server else (node.config.get("lb-server-port", AGENT_BALANCER_PORT),)
+    return [*own, KUBELET_PORT, *LOCAL_PORTS, *(ETCD_PORTS if node.runs_etcd and situation.datastore == "etcd" else ())]
 
 
 def _check_addresses_differ(situation: Situation, problems: Problems) -> None:

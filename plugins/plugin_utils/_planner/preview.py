@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...module_utils._node.host_entries import BEGIN, END, HOSTS
 from .._render.blueprint import Credentials
 from .._render.redact import PLACEHOLDER, Redactor
 from .._settings.export import secret_values
+from .host_setup import host_setup
 from .orders import join_for, make_blueprint
 from .situation import Situation
 from .versions import wanted_version
@@ -23,3 +25,5 @@ def preview_files(situation: Situation) -> Iterator[tuple[str, str]]:
             join = join_for(situation, host, [founder])
             for file in blueprint.files(host.node, host.facts, wanted_version(situation, host), join):
                 yield f"{host.name}{file.path}", f"{PLACEHOLDER}\n" if file.secret else redact(file.content)
+            if entries := host_setup(situation, blueprint.peers, host).host_entries:
+                yield f"{host.name}{HOSTS}", "\n".join([BEGIN, *entries, END, ""])

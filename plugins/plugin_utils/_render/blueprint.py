@@ -13,22 +13,25 @@ from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version
 from . import paths
 from .addresses import Attachment, attachment_of, https_url
+from .file import File
 from .redact import holds_secret
+from .runtimes import docker_files, rootless_files, rootless_user
 from .templates import MANAGED, render_template
 
 BASE_MODULES = ("overlay", "br_netfilter")
 WIREGUARD_KEEPALIVE = 25
+_OF_THE_HOSTS_NETWORK = ("node-ip", "flannel-iface", "advertise-address")
 
 Join = Mapping[str, Any]  # `server` or `cluster-init`; empty without embedded etcd
 
 
 @dataclass(frozen=True)
-class File:
-    path: str
-    content: str = field(repr=False)
-    mode: int = 0o644
-    restarts: bool = False  # k3s reads it only when it starts
-    secret: bool = False  # as a whole
+class Peers:
+    """Addresses or ranges, for the hosts' firewalls."""
+
+    nodes: tuple[str, ...] = ()
+    servers: tuple[str, ...] = ()
+    is_complete: bool = True  # otherwise no rule is taken away
 
 
 @dataclass(frozen=True)
@@ -47,21 +50,23 @@ class Blueprint:
     settings: Settings
     credentials: Credentials
     api_servers: tuple[str, ...] = ()  # addresses, for the servers that share a virtual IP
+    peers: Peers = field(default_factory=Peers)
 
     def files(self, node: NodeSettings, facts: NodeFacts, version: Version, join: Join) -> list[File]:
         attachment = attachment_of(self.settings, node, facts)
         config = self.config(node, attachment, join)
-        unit = render_template("k3s.service", role=node.role, binary=binary_path(node), unit=node.unit)
         variables = cluster_vars(self.settings, replace(node, ip=attachment.addresses)) | {"kube_version": str(version)}
         sysctls = {"net.ipv4.ip_forward": "1", **node.sysctls}
         return [
-            File(paths.UNIT, unit, restarts=True),
-            File(paths.ENVIRONMENT, render_template("k3s.service.env", environment=node.environment), 0o600, True),
+            *_service(node, facts),
             File(paths.CONFIG, render_template("config.yaml", config=config), 0o600, restarts=True),
             File(paths.CLUSTER_VARS, render_template("cluster-vars.yml", variables=variables)),
             File(paths.MODULES, render_template("modules.conf", modules=(*BASE_MODULES, *node.kernel_modules))),
             File(paths.SYSCTLS, render_template("sysctl.conf", sysctls=sysctls)),
             *self._tokens(node),
+            *_trusted_cas(node),
+            *docker_files(node),
+            *rootless_files(node, facts, binary_path(node)),
             *([self._flannel()] if config.get("flannel-conf") == paths.FLANNEL else []),
             *self._virtual_ip(node, facts, attachment),
             *self._manifests(node, facts),
@@ -80,6 +85,12 @@ class Blueprint:
             }
             if "node-external-ip" in node.config:
                 found["advertise-address"] = next(iter(attachment.addresses), None)
+        if node.rootless:
+            # It has a network of its own, in which the host's address and interface do not exist.
+            inside = {key: value for key, value in node.config.items() if key != "node-ip"}
+            names = list(dict.fromkeys([*node.config.get("tls-san", ()), *attachment.addresses]))
+            node = replace(node, config={**inside, "tls-san": names, "write-kubeconfig": paths.KUBECONFIG})
+            found = {key: value for key, value in found.items() if key not in _OF_THE_HOSTS_NETWORK}
         return {
             **{key: value for key, value in found.items() if value},
             **node.config,
@@ -135,6 +146,27 @@ class Blueprint:
                 kept = facts.content(path) if path.startswith(f"{folder}slipway-calico") else None
                 wanted[path] = kept or f"# {MANAGED}\n"
         return (File(path, text, 0o600, secret=holds_secret(text)) for path, text in wanted.items())
+
+
+def _service(node: NodeSettings, facts: NodeFacts) -> Iterator[File]:
+    user = rootless_user(node, facts)
+    unit, environment = (paths.ROOTLESS_UNIT, paths.ROOTLESS_ENVIRONMENT) if user else (paths.UNIT, paths.ENVIRONMENT)
+    content = render_template(
+        "k3s.service",
+        role=node.role,
+        binary=binary_path(node),
+        unit=node.unit,
+        user=user,
+        docker=node.docker,
+        environment_file=environment,
+    )
+    yield File(unit, content, restarts=True)
+    yield File(environment, render_template("k3s.service.env", environment=node.environment), 0o600, restarts=True)
+
+
+def _trusted_cas(node: NodeSettings) -> Iterator[File]:
+    if node.trusted_cas:
+        yield File(paths.TRUSTED_CAS, render_template("trusted-cas.pem", certificates=node.trusted_cas), restarts=True)
 
 
 def binary_path(node: NodeSettings) -> str:

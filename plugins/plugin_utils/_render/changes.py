@@ -9,13 +9,18 @@ from typing import Any
 
 from .._facts import NodeFacts
 from . import paths
-from .blueprint import File, password_of
+from .blueprint import password_of
 from .config import QUIET_KEYS, parse_config
+from .file import File
 from .redact import holds_secret
 
 # k3s never reads these, or watches them, so their going needs no restart.
 _GOES_QUIETLY = re.compile(
     r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/keepalived\.conf|.*/(server/(manifests|static)|agent/pod-manifests)/.+"
+)
+_SYSTEMD_FILES = (
+    *(paths.UNIT, paths.ENVIRONMENT, paths.ROOTLESS_UNIT, paths.ROOTLESS_ENVIRONMENT),
+    *(paths.DOCKER_DROP_IN, paths.DOCKER_ENVIRONMENT),
 )
 
 
@@ -51,6 +56,6 @@ def _meaning(path: str, content: str | None) -> Any:
         return {key: value for key, value in parse_config(content).items() if key not in QUIET_KEYS}
     if path in (paths.TOKEN, paths.AGENT_TOKEN):
         return password_of(content)
-    if path in (paths.UNIT, paths.ENVIRONMENT):
+    if path in _SYSTEMD_FILES:
         return [line for line in content.splitlines() if line and not line.startswith("#")]
     return content

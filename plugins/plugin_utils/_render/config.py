@@ -22,18 +22,18 @@ def parse_config(text: str | None) -> dict[str, Any]:
     return {str(key): value for key, value in parsed.items()} if isinstance(parsed, dict) else {}
 
 
-def drop_ins(files: Mapping[str, Any]) -> list[str]:
-    return sorted(path for path in files if path.startswith(f"{paths.CONFIG}.d/"))
+def drop_ins(files: Mapping[str, Any], main: str = paths.CONFIG) -> list[str]:
+    return sorted(path for path in files if path.startswith(f"{main}.d/"))
 
 
-def merged_config(files: Mapping[str, str]) -> dict[str, Any]:
+def merged_config(files: Mapping[str, str], main: str = paths.CONFIG) -> dict[str, Any]:
     merged: dict[str, Any] = {}
-    for path in (paths.CONFIG, *drop_ins(files)):
+    for path in (main, *drop_ins(files, main)):
         for key, value in parse_config(files.get(path)).items():
             name = key.removesuffix("+")
-            merged[name] = [*_as_list(merged[name]), *_as_list(value)] if name != key and name in merged else value
+            merged[name] = [*as_list(merged[name]), *as_list(value)] if name != key and name in merged else value
     return merged
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

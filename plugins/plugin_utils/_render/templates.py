@@ -43,6 +43,11 @@ def unit_word(text: str) -> str:
     return text if re.fullmatch(r"[\w/.-]+", text) else json.dumps(unit_text(text), ensure_ascii=False)
 
 
+def unit_argument(text: str) -> str:
+    """A word after the first, where systemd would expand variables too."""
+    return text if re.fullmatch(r"[\w/.:=,-]+", text) else unit_word(text.replace("$", "$$"))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -52,5 +57,6 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters.update({f.__name__: f for f in (yaml_value, environment_value, unit_text, unit_word)})
+    filters = (yaml_value, environment_value, unit_text, unit_word, unit_argument)
+    environment.filters.update({function.__name__: function for function in filters})
     return environment

@@ -7,8 +7,10 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
+from ansible import constants
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -20,6 +22,7 @@ from .values import plain
 
 Result = dict[str, Any]
 HEARTBEAT_SECONDS = 20
+OWN_PYTHON = PurePosixPath("/opt/slipway/python/bin/python3")  # from k3s_python_archive
 
 
 class Action(ActionBase):
@@ -74,8 +77,37 @@ class Action(ActionBase):
     def warn_in_one_block(self, messages: Sequence[str]) -> None:
         self.warn([bulleted("About the settings", messages)] if len(messages) > 1 else messages)
 
+    @property
+    def interpreters(self) -> list[str]:
+        """Where Ansible looks for Python on the host, in order."""
+        config = getattr(constants, "config")  # noqa: B009 (set at import time)
+        usual = config.get_config_value("INTERPRETER_PYTHON_FALLBACK", variables=self._host_variables)
+        return list(dict.fromkeys([str(OWN_PYTHON), *usual]))
+
+    @property
+    def named_interpreter(self) -> str | None:
+        """The user's choice, which takes the place of the search."""
+        config = getattr(constants, "config")  # noqa: B009 (set at import time)
+        named = str(
+            self._templar.template(config.get_config_value("INTERPRETER_PYTHON", variables=self._host_variables))
+        )
+        return None if named.startswith("auto") else named
+
+    @property
+    def _host_variables(self) -> dict[str, Any]:
+        delegated: dict[str, dict[str, Any]] = self.task_vars.get("ansible_delegated_vars") or {}
+        return delegated.get(self._task.delegate_to, self.task_vars)
+
+    def send(self, file: Path) -> str:
+        """Copy a file to the host for the length of this task. Returns its path there."""
+        shell = self._connection._shell
+        target: str = shell.join_path(shell.tmpdir or self._make_tmp_path(), file.name)
+        self._transfer_file(str(file), target)
+        return target
+
     def call(self, module: str, **arguments: Any) -> Result:
         """Run one of our modules on the host. Its arguments may hold secrets, so they are left out of the result."""
+        self._host_variables["ansible_interpreter_python_fallback"] = self.interpreters
         result: Result = self._execute_module(f"slipway.k3s.{module}", arguments, task_vars=self.task_vars)
         result.pop("invocation", None)
         return result

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from ...module_utils._node.trust import file_stem
 from .._facts import Sighting
 from .._planner.assets import Asset
-from .._planner.packages import wanted_services
+from .._planner.orders import Order
+from .._planner.packages import SELINUX_POLICY, selinux_repository, wanted_services
 from .._planner.situation import Host
 from .._planner.steps import Step
 from .._problems import Refused
-from .._render.addresses import https_url
+from .._render.addresses import attachment_of, https_url
 from .._render.blueprint import Blueprint, binary_path
 from .._render.changes import FileChange, file_changes
 from .._render.redact import PLACEHOLDER, Redactor
+from .._render.runtimes import rootless_user
 from .._settings.export import secret_values
 from .._settings.ranges import arguments_of
 from . import addons, maintenance
@@ -29,7 +33,7 @@ KUBELET_HEALTH_PORT = 10248
 
 
 def perform_step(action: Action, step: Step) -> Result:
-    if action.check_mode and step.kind not in ("apply", "wipe"):
+    if action.check_mode and step.kind not in ("stage", "apply", "wipe"):
         return {"changed": step.kind not in ("lock", "probe", "prove") and not _only_waits(step)}
     if step.kind == "machines":
         return {"changed": provide_machines(action, **step.arguments)["changed"]}
@@ -43,24 +47,39 @@ def _only_waits(step: Step) -> bool:
 
 
 def _stage(action: Action, step: Step, host: Host) -> Result:
-    order = step.orders[host.name]
-    action.require(
-        "node_stage",
-        assets=[_deliver(action, asset) for asset in order.assets],
-        binary=binary_path(host.node),
-        version=str(order.version),
-        packages=list(order.packages),
-        environment=[f"{name}={value}" for name, value in host.node.environment.items() if name.endswith("_PROXY")],
-    )
-    return {"changed": True}
+    order, node, machine = step.orders[host.name], host.node, host.facts.machine
+    if not action.check_mode:
+        needs_policy = SELINUX_POLICY.name in order.packages
+        action.require(
+            "node_stage",
+            assets=[_deliver(action, asset) for asset in order.assets],
+            binary=binary_path(node),
+            version=str(order.version),
+            packages=list(order.packages),
+            selinux_repository=selinux_repository(node, machine) if machine and needs_policy else None,
+            interface=attachment_of(action.store.get(Blueprint).settings, node, host.facts).interface,
+            environment=[f"{name}={value}" for name, value in node.environment.items() if name.endswith("_PROXY")],
+            **{name: list(wanted) for name, wanted in vars(order.setup).items() if wanted is not None},
+        )
+    return {"changed": True, **({"diff": list(_staging_diff(order, host))} if action._task.diff else {})}
+
+
+def _staging_diff(order: Order, host: Host) -> Iterator[dict[str, str]]:
+    facts, setup = host.facts, order.setup
+    certificates = setup.trusted_cas and sorted(map(file_stem, setup.trusted_cas))
+    for title, before, after in (
+        ("/etc/hosts", facts.host_entries, setup.host_entries),
+        ("trusted CAs", facts.trusted_cas or (), certificates),
+        (f"{facts.firewall} rules", facts.firewall_rules, setup.firewall_rules),
+        ("packages", (), order.packages or None),
+        ("downloads", (), [asset.path for asset in order.assets] or None),
+    ):
+        if after is not None:
+            yield _difference(title, *("".join(f"{line}\n" for line in lines) for lines in (before, after)))
 
 
 def _deliver(action: Action, asset: Asset) -> dict[str, Any]:
-    source = asset.source
-    if asset.is_local:
-        shell = action._connection._shell
-        source = shell.join_path(shell.tmpdir or action._make_tmp_path(), asset.name)
-        action._transfer_file(asset.source, source)
+    source = action.send(Path(asset.source)) if asset.is_local else asset.source
     details = {"sha256": asset.sha256, "checksums": asset.checksums, "is_binary": asset.is_binary}
     return {"name": asset.name, "source": source, **details}
 
@@ -71,6 +90,8 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
     credentials = blueprint.credentials
     redact = Redactor({*secret_values(blueprint.settings), credentials.token, credentials.agent_token})
     diff = [_shown(change, redact) for change in file_changes(files, host.facts)] if action._task.diff else []
+    if action._task.diff and order.discard:
+        diff.append(_difference("downloads", "".join(f"{path}\n" for path in order.discard), ""))
     if not action.check_mode:
         has_kubelet = (node.runs_api or not node.is_server) and not node.config.get("disable-agent")
         result = action.call(
@@ -83,6 +104,11 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
             roll_back=order.roll_back,
             enabled=node.unit.enabled,
             services=wanted_services(node),
+            discard=list(order.discard),
+            data_dir=node.data_dir,
+            user=rootless_user(node, host.facts),
+            docker=node.docker is not None,
+            hardened=node.hardened,
             kubelet_port=arguments_of(node.config, "kubelet-arg").get("healthz-port", KUBELET_HEALTH_PORT)
             if has_kubelet
             else 0,
@@ -91,6 +117,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
         )
         if result.get("failed"):
             raise Refused(redact(f"{failure_text(result)}\n{step.arguments['advice']}".strip()))
+        action.warn(f"{host.name}: {note}" for note in result["notes"])
         _remember_files(action, host, {file.path: {"content": file.content, "mode": file.mode} for file in files})
     return {"changed": True, "restarted": order.restart, **({"diff": diff} if diff else {})}
 
@@ -98,7 +125,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
 def _remember_files(action: Action, host: Host, files: dict[str, dict[str, Any]]) -> None:
     """So that a later step's diff starts from here."""
     if host.sighting:
-        action.store.put(replace(host.sighting, facts=replace(host.facts, files=files)), host.name)
+        action.store.put(replace(host.sighting, facts=replace(host.facts, files=files, foreign=None)), host.name)
 
 
 def _shown(change: FileChange, redact: Redactor) -> dict[str, str]:
@@ -108,7 +135,11 @@ def _shown(change: FileChange, redact: Redactor) -> dict[str, str]:
     before, after = show(change.before), show(change.after)
     if before == after:
         after += "# a secret or the file's mode changes\n"
-    return {"before_header": change.path, "after_header": change.path, "before": before, "after": after}
+    return _difference(change.path, before, after)
+
+
+def _difference(title: str, before: str, after: str) -> dict[str, str]:
+    return {"before_header": title, "after_header": title, "before": before, "after": after}
 
 
 def _probe(action: Action, step: Step, host: Host) -> Result:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 import time
 
 from ansible.errors import AnsibleError
 
 from ...module_utils._node.envelope import unseal
+from ...module_utils._node.system import Failure
 from .._facts import NodeFacts, Sighting
 from .._planner.packages import looked_for, wanted_services
 from .._planner.situation import Host
+from .._problems import Refused
 from .._render import paths
 from .._render.blueprint import binary_path
 from .action import Action, Result, failure_text
+from .bootstrap import ensure_python
 
 BOOT_SECONDS = 600
 PAUSE = 2
 REPORT_EVERY = 30
+_LACKS_PYTHON = re.compile(
+    r"python[\d.]*'?(: | was )(not found|No such file)|requires a minimum of Python|'type' object is not subscriptable"
+)
 
 
 def probe_host(action: Action, host: Host, is_booting: bool = False) -> Result:
@@ -25,7 +32,7 @@ def probe_host(action: Action, host: Host, is_booting: bool = False) -> Result:
     while True:
         sighting, result = _probe(action, host)
         waited = time.monotonic() - started
-        if sighting.facts or not is_booting or waited > BOOT_SECONDS:
+        if sighting.facts or not is_booting or result.get("is_lasting") or waited > BOOT_SECONDS:
             break
         if time.monotonic() - reported > REPORT_EVERY:
             reported = time.monotonic()
@@ -34,17 +41,19 @@ def probe_host(action: Action, host: Host, is_booting: bool = False) -> Result:
     action.store.put(sighting, host.name)
     # The interpreter that Ansible discovered belongs to the task's own host only.
     discovered = {} if action._task.delegate_to else result.get("ansible_facts", {})
-    return {"answered": sighting.facts is not None, "ansible_facts": discovered}
+    return {"answered": sighting.facts is not None, "ansible_facts": discovered, "changed": bool(result.get("changed"))}
 
 
 def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
     node, key = host.node, secrets.token_hex(32)
-    wanted = [*paths.EVERY_NODE, *(file.path for file in node.files), *filter(None, [node.config.get("flannel-conf")])]
+    wanted = [*paths.EVERY_NODE, paths.NODE_ID, *(file.path for file in node.files)]
+    wanted += filter(None, [node.config.get("flannel-conf")])
     asked = time.time()
     try:
+        has_new_python = host.in_play and ensure_python(action, node)
         result = action.call(
             "node_probe",
-            data_dir=node.data_dir,
+            data_dir=node.config.get("data-dir", paths.ROOTLESS_DATA_DIR) if node.rootless else node.data_dir,
             binary=binary_path(node),
             paths=wanted,
             programs=looked_for(node),
@@ -53,9 +62,14 @@ def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
         )
     except AnsibleError as error:
         return Sighting(None, " ".join(error.message.split())[-400:], asked), {}
+    except (Refused, Failure) as refusal:
+        return Sighting(None, str(refusal), asked), {"is_lasting": "sudo" not in str(refusal)}
+    if result.get("failed") and _LACKS_PYTHON.search(f"{failure_text(result)} {result.get('module_stdout')}"):
+        advice = "It has no Python 3.9 or later that Ansible can find: install one, or set k3s_python_archive."
+        return Sighting(None, advice, asked), {}
     if result.get("failed"):
         return Sighting(None, failure_text(result)[-600:], asked), {}
     facts = NodeFacts.from_probe(unseal(result["report"], key), asked, time.time())
     if facts.machine and not facts.machine.is_root:
         return Sighting(None, "Ansible is not root there: set become: true, and give the user sudo.", asked), {}
-    return Sighting(facts, None, asked), result
+    return Sighting(facts, None, asked), {**result, "changed": has_new_python}

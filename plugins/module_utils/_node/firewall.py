@@ -1,0 +1,137 @@
+"""Opens ports in ufw or firewalld. A rule reads `tcp 2379-2380 from 10.0.0.1`, `tcp 6443` or `all from <range>`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from .record import Record
+from .system import attempt, read, run, which
+
+UFW_CONFIG = Path("/etc/ufw/ufw.conf")
+COMMENT = "slipway.k3s"
+SECONDS = 300
+
+
+class Rule(NamedTuple):
+    protocol: str  # tcp, udp, vrrp or all
+    ports: str
+    source: str
+
+    @classmethod
+    def parse(cls, text: str) -> Rule:
+        what, _, source = text.partition(" from ")
+        protocol, _, ports = what.partition(" ")
+        return cls(protocol, ports, source)
+
+
+class Firewall(Protocol):
+    name: str
+
+    def holding(self, rules: Collection[str]) -> set[str]: ...
+
+    def add(self, rules: Sequence[str]) -> None: ...
+
+    def remove(self, rules: Sequence[str]) -> None: ...
+
+
+class Ufw:
+    name = "ufw"
+
+    def holding(self, rules: Collection[str]) -> set[str]:
+        added = {re.sub(r" comment '.*", "", line) for line in run("ufw", "show", "added").splitlines()}
+        return {rule for rule in rules if " ".join(["ufw", *self._words(rule)]) in added}
+
+    def add(self, rules: Sequence[str]) -> None:
+        for rule in rules:
+            run("ufw", *self._words(rule), "comment", COMMENT)
+
+    def remove(self, rules: Sequence[str]) -> None:
+        for rule in rules:
+            run("ufw", "delete", *self._words(rule))
+
+    def _words(self, text: str) -> list[str]:
+        """As `ufw show added` prints them. Most releases of ufw know no VRRP, so that opens all from the peer."""
+        protocol, ports, source = Rule.parse(text)
+        ports = ports.replace("-", ":")
+        if not source:
+            return ["allow", f"{ports}/{protocol}"]
+        return ["allow", "from", source, *(["to", "any", "port", ports, "proto", protocol] if ports else [])]
+
+
+class Firewalld:
+    """Changes the running and the saved rules side by side, because a reload can drop those of the pod network."""
+
+    name = "firewalld"
+    _BOTH = ((), ("--permanent",))
+
+    def __init__(self, interface: str | None) -> None:
+        bound = attempt("firewall-cmd", f"--get-zone-of-interface={interface}") if interface else None
+        self.zone = (
+            bound.stdout if bound and not bound.returncode else run("firewall-cmd", "--get-default-zone")
+        ).strip()
+
+    def holding(self, rules: Collection[str]) -> set[str]:
+        held = set(rules)
+        for where in self._BOTH:
+            listed = run("firewall-cmd", *where, f"--zone={self.zone}", "--list-rich-rules").splitlines()
+            listed += run("firewall-cmd", *where, "--zone=trusted", "--list-sources").split()
+            held = {rule for rule in held if self._spelled(rule)[2] in listed}
+        return held
+
+    def add(self, rules: Sequence[str]) -> None:
+        self._change("add", rules)
+
+    def remove(self, rules: Sequence[str]) -> None:
+        self._change("remove", rules)
+
+    def _change(self, verb: str, rules: Sequence[str]) -> None:
+        calls: dict[tuple[str, str], list[str]] = {}
+        for zone, kind, value in map(self._spelled, rules):
+            calls.setdefault((zone, kind), []).append(f"--{verb}-{kind}={value}")
+        for (zone, _), options in calls.items():
+            for where in self._BOTH:
+                run("firewall-cmd", *where, f"--zone={zone}", *options, seconds=SECONDS)
+
+    def _spelled(self, text: str) -> tuple[str, str, str]:
+        protocol, ports, source = Rule.parse(text)
+        if protocol == "all":
+            return "trusted", "source", source  # only that zone also lets forwarded packets through
+        origin = f'family="ipv{6 if ":" in source else 4}" source address="{source}" ' if source else ""
+        what = f'port port="{ports}" protocol="{protocol}"' if ports else f'protocol value="{protocol}"'
+        return self.zone, "rich-rule", f"rule {origin}{what} accept"
+
+
+def active_firewall(interface: str | None) -> Firewall | None:
+    if which("firewall-cmd") and attempt("firewall-cmd", "--state").returncode == 0:
+        return Firewalld(interface)
+    if which("ufw") and re.search(r"""^ENABLED=["']?yes""", read(UFW_CONFIG) or "", re.MULTILINE | re.IGNORECASE):
+        return Ufw()
+    return None
+
+
+def describe_firewall(record: Record) -> dict[str, object]:
+    firewall = active_firewall(record.firewall_interface)
+    rules = firewall.holding(record.firewall_rules) if firewall and record.firewall_rules else ()
+    return {"firewall": firewall and firewall.name, "firewall_rules": sorted(rules)}
+
+
+def set_firewall_rules(rules: Sequence[str], interface: str | None, record: Record) -> None:
+    """A rule that was there before us is relied on, and never removed."""
+    firewall = active_firewall(interface)
+    if firewall is None:
+        return
+    present = firewall.holding(rules)
+    missing = [rule for rule in rules if rule not in present]
+    record.firewall_interface = interface
+    record.firewall_rules = {**dict.fromkeys(present, False), **record.firewall_rules, **dict.fromkeys(missing, True)}
+    record.save()
+    firewall.add(missing)
+    if leaving := [rule for rule, is_ours in record.firewall_rules.items() if is_ours and rule not in rules]:
+        firewall.remove(leaving)
+        # ufw spells two of our rules alike, so one that stays may have gone with another.
+        firewall.add(sorted(set(rules) - firewall.holding(rules)))
+    record.firewall_rules = {rule: record.firewall_rules[rule] for rule in rules}
+    record.save()
