@@ -30,6 +30,7 @@ class Order:
     files: Sequence[Mapping[str, Any]]  # path, content, mode
     assets: Sequence[Mapping[str, Any]]  # name, path, mode
     binary: Path
+    data_dir: Path
     version: str
     restart: bool
     roll_back: bool
@@ -38,7 +39,6 @@ class Order:
     timeout: int
     services: Sequence[str] = ()
     discard: Sequence[str] = ()  # assets that are no longer wanted
-    data_dir: Path = Path("/var/lib/rancher/k3s")
     user: str | None = None  # whom rootless k3s runs as
     docker: bool = False
     hardened: bool = False
@@ -55,7 +55,7 @@ def converge(order: Order) -> dict[str, Any]:
     for unit in foreign:
         if unit.path != UNIT:
             Service(unit.path.name).set_enabled(False)
-    _write(order, files)
+    _write(order, files, foreign)
     reload_units()
     # With what a killed run wrote and never put into force.
     unsettled = list(record.undo)
@@ -86,7 +86,7 @@ def retire_units(leaving: Collection[str]) -> None:
             attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
 
 
-def _write(order: Order, files: FileSet) -> None:
+def _write(order: Order, files: FileSet, foreign: Sequence[ForeignUnit]) -> None:
     if order.user:
         share_config_folder(order.data_dir)
     linked = order.binary.resolve()
@@ -96,7 +96,11 @@ def _write(order: Order, files: FileSet) -> None:
         files.remove(linked)  # the PyratLabs role made the binary a link to this
     for name in order.discard:
         files.discard(Path(name))
-    for file in order.files:
+    # Another installer's unit holds options that the next run needs, if this one is killed before config.yaml is ours.
+    for file in sorted(order.files, key=lambda file: (Path(file["path"]) == UNIT, file["path"] == f"{UNIT}.env")):
+        if Path(file["path"]) == UNIT:
+            for override in (path for unit in foreign for path in unit.overrides):
+                files.remove(override)
         files.put(Path(file["path"]), file["content"], file["mode"])
     files.remove_others({file["path"] for file in order.files})
     files.record.save()

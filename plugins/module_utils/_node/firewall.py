@@ -123,15 +123,18 @@ def set_firewall_rules(rules: Sequence[str], interface: str | None, record: Reco
     firewall = active_firewall(interface)
     if firewall is None:
         return
+    record.firewall_interface = interface
+    _add_missing(firewall, rules, record)
+    if leaving := [rule for rule, is_ours in record.firewall_rules.items() if is_ours and rule not in rules]:
+        firewall.remove(leaving)
+        _add_missing(firewall, rules, record)  # ufw spells some rules alike, so one may have gone with another
+    record.firewall_rules = {rule: record.firewall_rules[rule] for rule in rules}
+    record.save()
+
+
+def _add_missing(firewall: Firewall, rules: Sequence[str], record: Record) -> None:
     present = firewall.holding(rules)
     missing = [rule for rule in rules if rule not in present]
-    record.firewall_interface = interface
     record.firewall_rules = {**dict.fromkeys(present, False), **record.firewall_rules, **dict.fromkeys(missing, True)}
     record.save()
     firewall.add(missing)
-    if leaving := [rule for rule, is_ours in record.firewall_rules.items() if is_ours and rule not in rules]:
-        firewall.remove(leaving)
-        # ufw spells two of our rules alike, so one that stays may have gone with another.
-        firewall.add(sorted(set(rules) - firewall.holding(rules)))
-    record.firewall_rules = {rule: record.firewall_rules[rule] for rule in rules}
-    record.save()

@@ -8,6 +8,7 @@ from pathlib import Path
 from .system import Failure, attempt, run, which
 
 SECONDS = 600
+OSTREE_BOOTED = Path("/run/ostree-booted")
 _INSTALL = {
     "apt-get": ("-y", "-o", "DPkg::Lock::Timeout=300", "--no-install-recommends", "install"),
     "dnf": ("-y", "install"),
@@ -18,7 +19,7 @@ _INSTALL = {
 
 def package_manager() -> str | None:
     """None on image-based hosts too, where an installed package appears only after a reboot."""
-    if Path("/run/ostree-booted").exists() or which("transactional-update"):
+    if OSTREE_BOOTED.exists() or which("transactional-update"):
         return None
     return next((name for name in _INSTALL if which(name)), None)
 

@@ -24,7 +24,11 @@ from .units import UNIT, foreign_units
 NO_RESTART = Path("/run/systemd/system/k3s.service.d/slipway-leaving.conf")
 LINKS = ("cni0", "kube-ipvs0", "flannel-wg", "flannel-wg-v6")
 POD_MOUNTS = ("/run/k3s/", "/var/lib/kubelet/pods/", "/var/lib/kubelet/plugins/", "/run/netns/cni-")
-FOLDERS = ("/etc/rancher/k3s", "/etc/rancher/node", "/run/k3s", "/run/flannel", "/var/lib/kubelet", "/var/lib/cni")
+FOLDERS = (
+    *map(Path, ("/etc/rancher/k3s", "/etc/rancher/node", "/run/k3s", "/run/flannel")),
+    *map(Path, ("/var/lib/kubelet", "/var/lib/cni")),
+)
+PROCESSES, NAMESPACES = Path("/proc"), Path("/run/netns")
 
 
 def stop_for_good(at_once: bool) -> None:
@@ -45,7 +49,7 @@ def traces(data_dir: Path, binary: Path) -> list[Path]:
     files = [*map(Path, (*record.files, *record.assets)), UNIT]
     files += [path for unit in foreign_units() for path in unit.files] + [binary.with_name("k3s-killall.sh")]
     previous = [path.with_name(f".{path.name}.slipway-previous") for path in files]
-    paths = [*links, binary, *files, *previous, NO_RESTART, data_dir, *map(Path, FOLDERS), STATE]
+    paths = [*links, binary, *files, *previous, NO_RESTART, data_dir, *FOLDERS, STATE]
     return [path for path in dict.fromkeys(paths) if _holds_anything(path)]
 
 
@@ -78,7 +82,7 @@ def kill_pods(data_dir: Path) -> None:
             attempt("umount", "--force", "--lazy", mount)
     if busy := [mount for mount in _mount_points() if mount.startswith(POD_MOUNTS)]:
         raise Failure(f"{busy[0]} cannot be unmounted. No data was removed, since it may be a volume.")
-    for namespace in Path("/run/netns").glob("cni-*"):
+    for namespace in NAMESPACES.glob("cni-*"):
         namespace.unlink()
     for link in json.loads(run("ip", "-json", "link")):
         if link.get("master") == "cni0" or link["ifname"] in LINKS or re.match(r"flannel(-v6)?\.", link["ifname"]):
@@ -96,7 +100,7 @@ def _pod_processes(data_dir: Path) -> list[int]:
     """The runtime that k3s unpacked, its shims, and all their descendants."""
     children: dict[int, list[int]] = {}
     found = []
-    for folder in Path("/proc").glob("[0-9]*"):
+    for folder in PROCESSES.glob("[0-9]*"):
         with suppress(OSError, IndexError):
             parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
             children.setdefault(parent, []).append(int(folder.name))
@@ -110,7 +114,7 @@ def _pod_processes(data_dir: Path) -> list[int]:
 
 
 def _mount_points() -> list[str]:
-    escaped = [line.split()[4] for line in (read("/proc/self/mountinfo") or "").splitlines()]
+    escaped = [line.split()[4] for line in (read(PROCESSES / "self/mountinfo") or "").splitlines()]
     return [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), path) for path in escaped]
 
 

@@ -39,7 +39,8 @@ class ForeignUnit:
 
     def options(self, from_files: Mapping[str, Any]) -> dict[str, Any]:
         """The command line beats the files, which beat the environment. Lists add up."""
-        found: dict[str, Any] = {option: value for name, value in self.environment.items() if (option := option_for(name)) and value}
+        given = ((option_for(name), value) for name, value in self.environment.items())
+        found: dict[str, Any] = {option: value for option, value in given if option and value}
         found |= {option_named(key): value for key, value in from_files.items()}
         for option, value in ({} if self.fault else command_line([shlex.join(self.arguments)])).items():
             found[option] = [*as_list(found.get(option, [])), *value] if isinstance(value, list) else value

@@ -1,0 +1,88 @@
+import pytest
+import yaml
+from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
+from ansible_collections.slipway.k3s.plugins.plugin_utils._render.foreign import ForeignUnit
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION
+
+from tests.unit.hosts.seen import Planned, seen
+
+
+def foreign(arguments="", environment=None, texts=None, config=paths.CONFIG, number=1, **facts):
+    unit = ForeignUnit("k3s.service", "server", arguments.split(), environment or {}, config)
+    found = {"version": DEFAULT_VERSION, "is_running": True, "datastore": "etcd", "has_password": True}
+    return seen(number, texts=texts, foreign=unit, **{**found, **facts})
+
+
+def test_options_are_merged_as_k3s_merges_them():
+    facts = foreign(
+        "--disable=traefik,servicelb --cluster-init --https-listen-port 7443 --kubelet-arg max-pods=9 -s https://x",
+        {"K3S_URL": "https://y", "K3S_NODE_NAME": "env", "K3S_KUBECONFIG_MODE": "644", "K3S_SELINUX": "false"},
+        {"/srv/k3s.yml": "node-name: file\ndisable: coredns", "/srv/k3s.yml.d/a.yaml": "disable+: [runtimes]"},
+        config="/srv/k3s.yml",
+    )
+    assert facts.config == {
+        "server": "https://x",
+        "node-name": "file",
+        "write-kubeconfig-mode": "644",
+        "selinux": False,
+        "disable": ["coredns", "runtimes", "traefik", "servicelb"],
+        "cluster-init": True,
+        "https-listen-port": 7443,
+        "kubelet-arg": ["max-pods=9"],
+    }
+
+
+@pytest.mark.parametrize(
+    "installed",
+    [
+        foreign("--cluster-init --tls-san 10.0.0.1 --node-label a=b", {"K3S_TOKEN": "t"}),
+        foreign("--data-dir /var/lib/rancher/k3s --server https://s:6443", texts={paths.CONFIG: "token: t"}),
+        foreign("--token-file /etc/rancher/k3s/cluster-token --config /etc/rancher/k3s/config.yaml --debug=false"),
+    ],
+    ids=["install script", "k3s-ansible", "PyratLabs"],
+)
+def test_a_plain_install_is_taken_over_under_its_name_and_the_next_run_changes_nothing(installed):
+    first = Planned({"s1": installed})
+    assert (first.errors, first.orders["s1"].restart, first.orders["s1"].roll_back) == ("", True, True)
+    assert yaml.safe_load(first.files("s1")[paths.CONFIG].content)["node-name"] == "box1"
+    second = Planned({"s1": first.installed("s1")})
+    assert (second.errors, second.settings.nodes["s1"].name, second.orders["s1"].is_needed) == ("", "box1", False)
+
+
+def test_the_node_id_stays_in_the_name():
+    planned = Planned({"s1": foreign("--with-node-id", texts={paths.NODE_ID: "0a1b2c3d\n"})})
+    assert (planned.errors, planned.settings.nodes["s1"].name) == ("", "box1-0a1b2c3d")
+
+
+def test_a_new_host_cannot_take_an_adopted_name():
+    assert "s1, box1 would all be the node box1" in Planned({"s1": foreign(), "box1": seen(2)}).errors
+
+
+def test_settings_that_would_be_lost_are_listed_ready_to_paste_without_secrets():
+    installed = foreign(
+        "--disable traefik --flannel-iface eth1 --kubelet-arg max-pods=9 --etcd-s3-secret-key hunter22",
+        {"HTTPS_PROXY": "http://u:hunter22@proxy"},
+    )
+    errors = Planned({"s1": installed}).errors
+    assert '"disable": ["traefik"], "flannel-iface": "eth1", "kubelet-arg": ["max-pods=9"]' in errors
+    assert "HTTPS_PROXY" in errors
+    assert "hunter22" not in errors
+    assert Planned({"s1": installed}, k3s_preflight_skip="adoption").errors == ""
+    server = {"disable": "traefik", "flannel-iface": "eth1", "etcd-s3-secret-key": "hunter22"}
+    assert Planned({"s1": installed}, k3s_server=server, kubelet_max_pods=50, https_proxy="http://p").errors == ""
+
+
+def test_a_drop_in_is_not_lost_since_it_stays():
+    assert Planned({"s1": foreign(texts={f"{paths.CONFIG}.d/a.yaml": "disable+: [traefik]"})}).errors == ""
+
+
+def test_data_in_another_place_never_passes_for_an_empty_host():
+    elsewhere = foreign("--data-dir /srv/k3s", datastore=None)
+    assert "set k3s_data_dir to /srv/k3s" in Planned({"s1": elsewhere}, k3s_preflight_skip="adoption").errors
+    ours = Planned({"s1": seen(1)}).installed("s1")
+    assert "set k3s_data_dir to /var/lib/rancher/k3s" in Planned({"s1": ours}, k3s_data_dir="/srv/k3s").errors
+    assert Planned({"s1": foreign(usual_data_dir="/srv/k3s")}, k3s_data_dir="/srv/k3s").errors == ""
+
+
+def test_a_command_line_that_cannot_be_read_is_refused():
+    assert "cannot be understood" in Planned({"s1": foreign("--docker true --disable traefik")}).errors

@@ -1,0 +1,198 @@
+import http.server
+import json
+import socketserver
+import threading
+
+import pytest
+from ansible_collections.slipway.k3s.plugins.module_utils._node import docker, selinux
+from ansible_collections.slipway.k3s.plugins.module_utils._node.firewall import set_firewall_rules
+from ansible_collections.slipway.k3s.plugins.module_utils._node.host_entries import host_entries, set_host_entries
+from ansible_collections.slipway.k3s.plugins.module_utils._node.packages import install_packages
+from ansible_collections.slipway.k3s.plugins.module_utils._node.record import Record
+from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure
+from ansible_collections.slipway.k3s.plugins.module_utils._node.trust import file_stem, set_trusted_cas
+
+RULES = ["all from 10.42.0.0/16", "tcp 2379-2380 from fd00::2", "tcp 6443", "vrrp from 10.0.0.2"]
+
+
+@pytest.mark.parametrize("theirs", [b"127.0.0.1 localhost\n", b"# caf\xe9\r\n127.0.0.1 localhost\r\n", b""])
+def test_host_entries_come_and_go_and_the_rest_of_the_file_stays(host, theirs):
+    hosts = host.write("/etc/hosts", "")
+    hosts.write_bytes(theirs)
+    inode = hosts.stat().st_ino
+    set_host_entries(["10.0.0.1 a b", "10.0.0.2 c"])
+    set_host_entries(["10.0.0.3 d"])
+    assert host_entries() == ["10.0.0.3 d"]
+    set_host_entries([])
+    assert (hosts.read_bytes(), hosts.stat().st_ino) == (theirs, inode)
+
+
+def test_host_entries_survive_cloud_init_and_a_missing_last_newline(host):
+    hosts = host.write("/etc/hosts", "# the master file is /etc/cloud/templates/hosts.debian.tmpl\n::1 localhost")
+    template = host.write("/etc/cloud/templates/hosts.debian.tmpl", "127.0.1.1 {{fqdn}}\n")
+    set_host_entries(["10.0.0.1 a"])
+    assert "::1 localhost" in hosts.read_text().splitlines()
+    assert "10.0.0.1 a" in template.read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("folder", "suffix", "program"),
+    [
+        ("/usr/local/share/ca-certificates", ".crt", "update-ca-certificates"),
+        ("/etc/pki/ca-trust/source/anchors", ".crt", "update-ca-trust"),
+        ("/etc/pki/trust/anchors", ".crt", "update-ca-certificates"),
+        ("/etc/ssl/certs", ".pem", "update-ca-certificates"),
+    ],
+)
+def test_cas_go_into_each_familys_store_once(host, report, folder, suffix, program):
+    host.write("/etc/ssl/certs/bundle", "")
+    theirs = host.write(f"{folder}/theirs{suffix}", "theirs")
+    host.programs[program] = lambda *words: ""
+    for certificates in (["one", "two"], ["two"], ["two"]):
+        set_trusted_cas(certificates, Record.load())
+    assert [path.read_text() for path in host(folder).glob(f"slipway*{suffix}")] == ["two"]
+    assert (report()["trusted_cas"], len(host.ran(program)), theirs.exists()) == ([file_stem("two")], 2, True)
+
+
+def test_a_store_whose_update_failed_does_not_pass_for_done(host, report):
+    def update(*words):
+        raise RuntimeError("disk full")
+
+    host.write("/etc/ssl/certs/bundle", "")
+    host.programs["update-ca-certificates"] = update
+    with pytest.raises(Failure, match="disk full"):
+        set_trusted_cas(["one"], Record.load())
+    assert report()["trusted_cas"] is None
+
+
+def ufw(host, *present):
+    rules = dict.fromkeys(present, "")
+
+    def command(*words):
+        rule, _, comment = " ".join(words).partition(" comment ")
+        if rule == "show added":
+            return "".join(f"ufw {rule}{note}\n" for rule, note in rules.items())
+        if words[0] == "delete":
+            rules.pop(rule.removeprefix("delete "), None)
+        else:
+            rules[rule] = f" comment '{comment}'"
+        return ""
+
+    host.programs["ufw"] = command
+    host.write("/etc/ufw/ufw.conf", "ENABLED=yes\n")
+    return rules
+
+
+def test_ufw_gets_our_rules_and_keeps_the_users_own(host, report):
+    rules = ufw(host, "allow 22/tcp", "allow 6443/tcp")
+    set_firewall_rules(RULES, "eth0", Record.load())
+    assert list(rules)[2:] == [
+        "allow from 10.42.0.0/16",
+        "allow from fd00::2 to any port 2379:2380 proto tcp",
+        "allow from 10.0.0.2",
+    ]
+    assert (report()["firewall"], report()["firewall_rules"]) == ("ufw", RULES)
+    del rules["allow from 10.42.0.0/16"]
+    assert report()["firewall_rules"] == RULES[1:]
+    set_firewall_rules(["all from 10.0.0.2"], "eth0", Record.load())
+    assert "allow from 10.0.0.2" in rules
+    set_firewall_rules([], "eth0", Record.load())
+    assert (rules["allow 22/tcp"], rules["allow 6443/tcp"]) == ("", "")
+    assert len(rules) == 2
+
+
+def test_a_firewall_that_is_off_is_left_alone(host, report):
+    ufw(host)
+    host.write("/etc/ufw/ufw.conf", "ENABLED=no\n")
+    set_firewall_rules(RULES, "eth0", Record.load())
+    assert (host.ran("ufw"), report()["firewall"]) == ([], None)
+
+
+def test_firewalld_gets_running_and_saved_rules_in_the_interfaces_zone_without_a_reload(host, report):
+    held = set()
+
+    def command(*words):
+        if len(words) == 1:
+            return {"--state": "running", "--get-zone-of-interface=eth1": "internal\n", "--get-default-zone": "public"}[
+                words[0]
+            ]
+        saved = "--permanent" in words
+        zone, *options = words[saved:]
+        for option, _, value in (option.partition("=") for option in options):
+            if option.startswith("--list"):
+                return "\n".join(entry[2] for entry in held if entry[:2] == (saved, zone))
+            (held.add if option.startswith("--add") else held.discard)((saved, zone, value))
+        return ""
+
+    host.programs["firewall-cmd"] = command
+    set_firewall_rules(RULES, "eth1", Record.load())
+    wanted = {
+        ("--zone=trusted", "10.42.0.0/16"),
+        ("--zone=internal", 'rule family="ipv6" source address="fd00::2" port port="2379-2380" protocol="tcp" accept'),
+        ("--zone=internal", 'rule port port="6443" protocol="tcp" accept'),
+        ("--zone=internal", 'rule family="ipv4" source address="10.0.0.2" protocol value="vrrp" accept'),
+    }
+    assert held == {(saved, *rule) for saved in (False, True) for rule in wanted}
+    assert report()["firewall_rules"] == RULES
+    held.remove((True, "--zone=trusted", "10.42.0.0/16"))
+    assert report()["firewall_rules"] == RULES[1:]
+    set_firewall_rules([], "eth1", Record.load())
+    assert held == set()
+
+
+def test_the_users_policy_repository_is_kept(host):
+    selinux.add_policy_repository("ours")
+    written = host("/etc/yum.repos.d/rancher-k3s-common.repo")
+    assert written.read_text() == "ours"
+    written.write_text("their mirror")
+    selinux.add_policy_repository("ours")
+    assert written.read_text() == "their mirror"
+
+
+def test_an_image_based_host_installs_nothing(host):
+    host.programs["dnf"] = lambda *words: ""
+    install_packages(["a", "b"])
+    host.write("/run/ostree-booted", "")
+    with pytest.raises(Failure, match="no package manager"):
+        install_packages(["c"])
+    assert host.ran("dnf") == ["-y install a b"]
+
+
+@pytest.fixture
+def daemon(host):
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            body = b""
+            while self.command == "POST" and (size := int(self.rfile.readline(), 16)):
+                body += self.rfile.read(size + 2)[:-2]
+            requests.append((self.command, self.path.partition("?")[0], body))
+            reply = (
+                [{"Id": "pod"}]
+                if "io.kubernetes.pod.uid" in self.path
+                else {"error": "bad tar"}
+                if body == b"?"
+                else {}
+            )
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(reply).encode())
+
+        do_GET = do_POST = do_DELETE = answer
+
+    docker.SOCKET.parent.mkdir()
+    with socketserver.UnixStreamServer(str(docker.SOCKET), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield requests
+        server.shutdown()
+
+
+def test_docker_loads_archives_and_loses_only_the_pods_containers(host, daemon):
+    docker.load_images(host.write("/app.tar", "layers"))
+    docker.remove_pod_containers()
+    assert daemon == [
+        ("POST", "/images/load", b"layers"),
+        ("GET", "/containers/json", b""),
+        ("DELETE", "/containers/pod", b""),
+    ]
+    with pytest.raises(Failure, match=r"cannot load bad\.tar: bad tar"):
+        docker.load_images(host.write("/bad.tar", "?"))
