@@ -90,6 +90,7 @@ changed:
 """
 
 import os
+import socket
 from functools import partial
 from http.client import HTTPException
 from pathlib import Path
@@ -109,6 +110,7 @@ from ..module_utils._node.selinux import add_policy_repository
 from ..module_utils._node.system import Failure
 from ..module_utils._node.trust import set_trusted_cas
 
+NO_RESOLVER = ". On a new cloud network, set network.dns_servers; elsewhere, k3s_host_entries can name a mirror."
 OPTIONS = {
     "assets": {
         "type": "list",
@@ -160,7 +162,9 @@ def work(options: dict[str, Any]) -> dict[str, Any]:
             with_retries(partial(fetch, asset))
         except (OSError, HTTPException) as error:
             origin = urlsplit(asset["source"]).hostname or "the controller"
-            raise Failure(f"{asset['name']} of {options['version']} cannot be fetched from {origin}: {error}") from None
+            advice = NO_RESOLVER if isinstance(getattr(error, "reason", error), socket.gaierror) else ""
+            cause = f"{asset['name']} of {options['version']} cannot be fetched from {origin}: {error}"
+            raise Failure(cause + advice) from None
         if asset["is_binary"]:
             check_version(asset["name"], Path(options["binary"]), options["version"])
     if options["selinux_repository"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -130,9 +131,16 @@ class Blueprint:
             interface=interface or "<interface>",
             address=address,
             peers=sorted(set(self.api_servers) - {address}),
-            tls=f"{node.data_dir}/server/tls",
-            api=https_url(node.config.get("bind-address", "127.0.0.1"), self.settings.network.api_port),
+            check=paths.VIP_CHECK,
         )
+        url = https_url(node.config.get("bind-address", "127.0.0.1"), self.settings.network.api_port)
+        check = render_template(
+            "k3s-api-ready",
+            tls=shlex.quote(f"{node.data_dir}/server/tls"),
+            url=shlex.quote(f"{url}/readyz"),
+            runs_flannel=self.settings.flannel.backend != "none" and not node.config.get("disable-agent"),
+        )
+        yield File(paths.VIP_CHECK, check, 0o755)
         yield File(paths.KEEPALIVED, content)
         yield File(paths.VIP_UNIT, render_template("k3s-vip.service"))
 

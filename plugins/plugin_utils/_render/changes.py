@@ -16,7 +16,8 @@ from .redact import holds_secret
 
 # k3s never reads these, or watches them, so their going needs no restart.
 _GOES_QUIETLY = re.compile(
-    r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/keepalived\.conf|.*/(server/(manifests|static)|agent/pod-manifests)/.+"
+    r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/keepalived\.conf|/usr/libexec/keepalived/[^/]+"
+    r"|.*/(server/(manifests|static)|agent/pod-manifests)/.+"
 )
 _SYSTEMD_FILES = (
     *(paths.UNIT, paths.ENVIRONMENT, paths.ROOTLESS_UNIT, paths.ROOTLESS_ENVIRONMENT),

@@ -88,9 +88,8 @@ class Action(ActionBase):
     def named_interpreter(self) -> str | None:
         """The user's choice, which takes the place of the search."""
         config = getattr(constants, "config")  # noqa: B009 (set at import time)
-        named = str(
-            self._templar.template(config.get_config_value("INTERPRETER_PYTHON", variables=self._host_variables))
-        )
+        templar = self._templar.copy_with_new_env(available_variables=self._host_variables)
+        named = str(templar.template(config.get_config_value("INTERPRETER_PYTHON", variables=self._host_variables)))
         return None if named.startswith("auto") else named
 
     @property
