@@ -49,8 +49,10 @@ def _zones(use: Use, written: tuple[Any, ...]) -> None:
     zones: list[Zone] = []
     for index, entry in enumerate(written):
         section = Section(entry, use.reading.shared.problems, f"{use.source}[{index}]")
-        names = section.require("zones", values.listed(_zone_name), (), "list the zones to forward")
-        servers = section.require("nameservers", values.listed(_nameserver), (), "list their name servers' addresses")
+        names: tuple[str, ...] = section.require("zones", values.listed(_zone_name), (), "list the zones to forward")
+        servers: tuple[str, ...] = section.require(
+            "nameservers", values.listed(_nameserver), (), "list their name servers' addresses"
+        )
         if not 0 < len(servers) <= 15 and "nameservers" in section:
             section.error("nameservers", "must be from 1 to 15 addresses")
         cache, rules = (

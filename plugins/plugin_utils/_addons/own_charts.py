@@ -78,7 +78,8 @@ def _chart(use: Use, name: str, section: Section) -> dict[str, Any]:
         if "version" not in section:
             section.error("version", "is missing: without one, any change of values would also upgrade the chart")
         source = in_repository(replace(source, chart=source.chart or name))
-    content = Content(*(section.get(key, values.mapping, {}, secret=True) for key in ("values", "secret_values")))
+    shown, hidden = (section.get(key, values.mapping, secret=True) or {} for key in ("values", "secret_values"))
+    content = Content(shown, hidden)
     hide_texts(use, content.secret_values)
     return {
         "source": source,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._addons.catalogue import ADDONS, chosen
 from .._addons.files import PREFIX, addon_of
 from .._addons.objects import dig, objects_in
+from .._addons.own_charts import own_charts
 from .._cluster_view import ClusterView
 from .._problems import some
 from .manifests import EMPTIED, NETWORK_PLUGIN, absent_servers, checksum, data_at_stake, live_manifests, manifests_on
@@ -45,7 +46,7 @@ def addon_states(situation: Situation) -> list[AddonState]:
 
 def confirm_data_loss(situation: Situation) -> None:
     if at_stake := list(data_at_stake(situation)):
-        situation.require_confirmation("remove, with any data,", at_stake)
+        situation.require_confirmation("remove, with any data that they hold:", at_stake)
 
 
 def has_addon_work(situation: Situation) -> bool:
@@ -105,7 +106,8 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
     if not (manifests and operations.addon_wait) or (plan.situation.members and absent_servers(plan.situation)):
         return
     # Without a pod network most Jobs cannot run, and the user may mean to install theirs afterwards.
-    runs_jobs = plan.has_pod_network and not plan.api_server.node.config.get("disable-helm-controller")
+    has_network = plan.has_pod_network or any(chart.bootstrap for chart in own_charts(plan.situation.settings.addons))
+    runs_jobs = has_network and not plan.api_server.node.config.get("disable-helm-controller")
     titles = sorted({_title(name) for name, text in manifests.items() if text != EMPTIED})
     plan.add(
         "addons",

@@ -34,6 +34,8 @@ class Credential:
 
 def settle_addons(action: Action, survey: Survey, verb: str, problems: Problems) -> Survey:
     """Makes the settings' manifests final."""
+    if verb == "status":
+        return survey  # it writes nothing, and compares the inventory's own with the servers'
     situation = load_situation(action.store, survey)
     if verb != "site" and not Progress.load(action.store).is_rejoining:
         return survey.with_settings(with_live_manifests(situation))
@@ -73,7 +75,8 @@ def note_credential(store: RunStore, needs: Mapping[str, Any], census: Census) -
 def _await(action: Action, step: Step, host: Host) -> Result:
     settings = action.store.get(Survey).settings
     redact, timeout = Redactor(secret_values(settings)), settings.operations.addon_timeout
-    deadline, memory, shown = time.monotonic() + timeout, {}, None
+    deadline, shown = time.monotonic() + timeout, None
+    memory: dict[str, Any] = {}
     while True:
         seconds = max(0, min(SECONDS_PER_CALL, round(deadline - time.monotonic())))
         result = action.call("cluster_addons", **step.arguments, seconds=seconds, memory=memory, secrets=redact.secrets)

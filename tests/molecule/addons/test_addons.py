@@ -116,6 +116,7 @@ def test_harbors_passwords_outlive_harbor(cluster):
     password = eventually(login, 30)
     assert len(password) == 24
     assert password not in output
+    assert base64.b64encode(password.encode()).decode() not in output
     cluster.play("site", confirm="lab")
     assert not login()
     cluster.play("site", k3s_addon_wait=False, **HARBOR)
