@@ -16,7 +16,7 @@ from .redact import holds_secret
 
 # k3s never reads these, or watches them, so their going needs no restart.
 _GOES_QUIETLY = re.compile(
-    r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/keepalived\.conf|/usr/libexec/keepalived/[^/]+"
+    r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/(keepalived\.conf|[^/]+\.sh)|/usr/libexec/keepalived/[^/]+"
     r"|.*/(server/(manifests|static)|agent/pod-manifests)/.+"
 )
 _SYSTEMD_FILES = (

@@ -1,0 +1,59 @@
+"""The scenario's machines as a static inventory, and a mirror for them."""
+
+import functools
+import http.server
+import json
+import os
+import ssl
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from tests.molecule.harness import Cluster, run
+
+LAB, IMAGE = Path(os.environ["SLIPWAY_LAB_DIR"]), Path(os.environ["SLIPWAY_LAB_IMAGE"])
+RELEASE, VERSION = Path(os.environ["SLIPWAY_LAB_RELEASE"]), os.environ["SLIPWAY_LAB_VERSION"]
+BRIDGE = "192.168.77.1"
+LOGIN = {
+    "ansible_user": "slipway",
+    "ansible_ssh_private_key_file": str(LAB / "box-key"),
+    "ansible_ssh_common_args": f"-o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={LAB}/box-key.hosts",
+}
+
+
+def static_cluster(folder, groups, **variables):
+    """`groups` maps each group to its hosts, and each host to its machine's number."""
+    addresses = json.loads((LAB / "boxes.json").read_text())
+    inventory = {
+        group: {"hosts": {name: {"ansible_host": addresses[f"box-host-{number}"]} for name, number in hosts.items()}}
+        for group, hosts in groups.items()
+    }
+    inventory["all"] = {"vars": {**LOGIN, "cluster_id": "box", "k3s_preflight_skip": ["cgroups"], **variables}}
+    folder.mkdir(exist_ok=True)
+    (folder / "hosts.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
+    return Cluster(folder)
+
+
+def certificate_for(name, folder):
+    """It vouches for itself. Returns its file and the key's."""
+    pair = folder / "mirror.crt", folder / "mirror.key"
+    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", pair[1])
+    names = ("-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}")
+    assert run("openssl", "req", "-x509", "-days", "2", *key, *names, "-out", pair[0]).returncode == 0
+    return pair
+
+
+@contextmanager
+def served(folder, address, tls=None):
+    """Yields the port."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer((address, 0), handler) as server:
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()

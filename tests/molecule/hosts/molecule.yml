@@ -1,0 +1,9 @@
+---
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        # The checks write static inventories of their own, and run the playbooks on them.
+        - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory.ini
+scenario:
+  test_sequence: [create, verify, destroy]

@@ -1,0 +1,154 @@
+"""An etcd-only server, an API server and a worker without Python, on their second network, with no way out.
+
+One cluster serves all checks, so they run in this order.
+"""
+
+import io
+import json
+import tarfile
+from hashlib import sha256
+
+import pytest
+
+from tests.molecule.harness import eventually
+from tests.molecule.hosts.boxes import BRIDGE, IMAGE, LAB, RELEASE, VERSION, certificate_for, served, static_cluster
+
+HOSTS = {"store": 1, "control": 2, "worker": 3}
+GUARDED = ("store", "control")  # by ufw, which needs the system's Python
+SECOND_NETWORK = "192.168.78."
+EXTRA_IMAGE = "mirror.test/app:1"
+UFW_RULES = "ufw show added | grep ^ufw"
+
+
+def pack_python(target):
+    """The image's own Python, laid out as a standalone build is."""
+    program = (IMAGE / "usr/bin/python3").resolve()
+    with tarfile.open(target, "w:gz", compresslevel=1) as archive:
+        archive.add(program, "python/bin/python3")
+        archive.add(IMAGE / "usr/lib" / program.name, f"python/lib/{program.name}")
+
+
+def pack_image(target):
+    """One of the release's images, under another name."""
+    with (
+        tarfile.open(RELEASE / VERSION / "k3s-airgap-images-amd64.tar") as source,
+        tarfile.open(target, "w") as archive,
+    ):
+        for member in source:
+            data = source.extractfile(member).read() if member.isfile() else b""
+            if member.name == "manifest.json":
+                data = json.dumps([{**json.loads(data)[0], "RepoTags": [EXTRA_IMAGE]}]).encode()
+                member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    public = LAB / "public"
+    public.mkdir()
+    (public / VERSION).symlink_to(RELEASE / VERSION)
+    pack_python(public / "python.tar.gz")
+    pack_image(public / "app.tar")
+    tls = certificate_for("mirror.test", LAB)
+    groups = {"etcd": {"store": 1}, "kube_control_plane": {"control": 2}, "kube_node": {"worker": 3, "control": 2}}
+    with served(public, "127.0.0.1") as port, served(public, BRIDGE, tls) as mirror_port:
+        cluster = static_cluster(
+            LAB / "air-gap",
+            groups,
+            kube_version=VERSION,
+            k3s_release_url=f"http://127.0.0.1:{port}",
+            k3s_release_dir="release",
+            k3s_python_archive=f"http://127.0.0.1:{port}/python.tar.gz",
+            k3s_python_checksum=sha256((public / "python.tar.gz").read_bytes()).hexdigest(),
+            flannel_backend_type="host-gw",
+            flannel_interface="eth1",
+        )
+        cluster.play("airgap")
+        (public / VERSION).unlink()
+        (public / "python.tar.gz").unlink()
+        # The nodes fetch this one themselves, from a mirror that they know only through the other two settings.
+        image = {"source": f"https://mirror.test:{mirror_port}/app.tar"}
+        cluster.variables = {
+            "k3s_extra_images": [{**image, "sha256": sha256((public / "app.tar").read_bytes()).hexdigest()}],
+            "k3s_host_entries": {BRIDGE: "mirror.test"},
+            "k3s_trusted_cas": [str(tls[0])],
+        }
+        for host in HOSTS:
+            eventually(lambda host=host: cluster.ssh(host, "cloud-init status --wait || true", passes=None))
+        cluster.ssh("worker", "mkdir /root/python; mv /usr/bin/python* /root/python")
+        for host in GUARDED:
+            cluster.ssh(host, "ufw logging off; ufw allow 22/tcp; ufw --force enable")
+        yield cluster
+        cluster.ssh("worker", "mv /root/python/* /usr/bin; rm -rf /opt/slipway")
+        for host in GUARDED:
+            cluster.ssh(host, "ufw disable")
+
+
+def test_a_host_without_python_is_told_what_to_set(cluster):
+    play = cluster.play("site", "--check", passes=False, k3s_python_archive="", k3s_python_checksum="")
+    assert "no Python 3.9 or later that Ansible can find: install one, or set k3s_python_archive" in play.text
+
+
+def test_the_cluster_is_built_and_proven_through_the_firewalls(cluster):
+    play = cluster.play("site", "--diff")
+    assert "Proof passed" in play.output
+    assert f"+{BRIDGE} mirror.test" in play.output
+    assert cluster.ready_nodes() == sorted(HOSTS)
+
+
+def test_only_the_host_without_python_got_one(cluster):
+    assert [host for host in HOSTS if cluster.ssh(host, "ls /opt/slipway/python/bin", passes=None)] == ["worker"]
+
+
+def test_the_store_runs_only_etcd(cluster):
+    roles = {
+        name: {label.partition("/")[2] for label in node["metadata"]["labels"] if label.startswith("node-role.")}
+        for name, node in cluster.nodes().items()
+    }
+    assert roles == {"store": {"etcd"}, "control": {"control-plane"}, "worker": set()}
+
+
+def test_pods_are_routed_over_the_second_network_without_a_tunnel(cluster):
+    for node in cluster.nodes().values():
+        (address,) = (each["address"] for each in node["status"]["addresses"] if each["type"] == "InternalIP")
+        assert address.startswith(SECOND_NETWORK)
+    routes = cluster.ssh("worker", "ip route show root 10.42.0.0/16 | grep via").splitlines()
+    assert [f" via {SECOND_NETWORK}" in route and " dev eth1" in route for route in routes] == [True, True]
+    assert "flannel" not in cluster.ssh("worker", "ip link")
+
+
+def test_ufw_lets_only_the_second_network_in(cluster):
+    def reaches(address):
+        return cluster.ssh("worker", f"timeout 2 bash -c '</dev/tcp/{address}/10250' && echo yes", passes=None) == "yes"
+
+    first = cluster.hosts["store"]["ansible_host"]
+    assert (reaches(first), reaches(SECOND_NETWORK + first.rpartition(".")[2])) == (False, True)
+
+
+def test_the_extra_image_is_on_every_node(cluster):
+    assert [EXTRA_IMAGE in cluster.ssh(host, "k3s ctr --namespace k8s.io images ls") for host in HOSTS] == [True] * 3
+
+
+def test_an_unchanged_run_makes_one_module_call_a_host(cluster):
+    def calls():
+        return [int(cluster.ssh(host, "journalctl | grep -c 'Invoked with'")) for host in HOSTS]
+
+    before = calls()
+    assert cluster.play("site").changed == 0
+    assert [after - count for after, count in zip(calls(), before, strict=True)] == [1] * 3
+
+
+def test_a_lost_rule_and_a_dropped_image_need_no_restart(cluster):
+    starts, rules = cluster.k3s_starts(), cluster.ssh("control", UFW_RULES)
+    cluster.ssh("control", "ufw delete allow 6443/tcp")
+    cluster.play("site", k3s_extra_images=[], k3s_proof=False)
+    assert sorted(cluster.ssh("control", UFW_RULES).splitlines()) == sorted(rules.splitlines())
+    assert cluster.ssh("worker", "ls -A /var/lib/rancher/k3s/agent/images") == "k3s-airgap-images-amd64.tar.zst"
+    assert cluster.k3s_starts() == starts
+
+
+def test_reset_takes_back_the_entries_the_ca_and_the_rules(cluster):
+    cluster.play("reset", confirm="box")
+    assert cluster.ssh("store", UFW_RULES) == "ufw allow 22/tcp"
+    traces = "grep mirror /etc/hosts; ls /etc/ssl/certs /usr/local/share/ca-certificates | grep slipway; true"
+    assert cluster.ssh("store", f"set +e; {traces}") == ""
