@@ -8,6 +8,7 @@ from .._render.config import drop_ins
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
 from .addons import confirm_data_loss
+from .adoption import fitted_settings
 from .credentials import settle_credentials
 from .situation import Situation
 from .versions import check_upgrade
@@ -15,10 +16,11 @@ from .versions import check_upgrade
 
 def held_settings(situation: Situation, problems: Problems) -> Settings:
     """The settings, with the live value for whatever is fixed at creation and unset."""
+    settings = fitted_settings(situation, problems)
     witness = next((host for host in situation.members if host.node.runs_api), None)
     if witness is None:
-        return situation.settings
-    return hold_live_values(situation.settings, witness.facts.config, witness.facts.flannel, problems)
+        return settings
+    return hold_live_values(settings, witness.facts.config, witness.facts.flannel, problems)
 
 
 def admit(situation: Situation, problems: Problems) -> None:

@@ -48,7 +48,7 @@ class Plan:
     def stage(self, orders: Mapping[str, Order]) -> None:
         """On all nodes before any is changed, so that a bad download changes none."""
         if needy := {name: order for name, order in orders.items() if order.needs_staging}:
-            self.steps.append(Step("stage", "Fetch and verify k3s", tuple(needy), orders=needy))
+            self.steps.append(Step("stage", "Prepare the hosts, and fetch and verify k3s", tuple(needy), orders=needy))
 
     def apply(self, verb: str, orders: Mapping[str, Order], if_it_fails: str = "") -> None:
         if orders:
