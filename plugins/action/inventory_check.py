@@ -49,7 +49,8 @@ class ActionModule(Action):
         for source in map(Path, self.task_vars["ansible_inventory_sources"]):
             if "," not in str(source) and not source.exists():
                 raise Refused(f"The inventory {source} does not exist: name one with -i.")
-            self._require_loaded([source] if source.is_file() else filter(_looks_like_a_source, source.glob("*")))
+            in_folder = [file for file in source.glob("*") if _looks_like_a_source(file)]
+            self._require_loaded([source] if source.is_file() else in_folder)
 
     def _require_loaded(self, files: Iterable[Path | str | None]) -> None:
         loaded = self._task.get_variable_manager()._inventory._inventory.processed_sources

@@ -56,3 +56,10 @@ def test_the_cluster_is_unproven_from_the_lock_until_a_release_says_otherwise(ap
         assert not read_ledger(api)["proven"]
         release_lock(api, "run", proven)
         assert read_ledger(api)["proven"] is proven
+
+
+def test_a_ledger_of_a_later_format_is_not_overwritten(api):
+    api.put(PATH, {"data": {"format": "2"}})
+    with pytest.raises(Failure, match="upgrade the collection"):
+        take_lock(api, "run", 100)
+    assert api.writes == []
