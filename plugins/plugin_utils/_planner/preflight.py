@@ -72,10 +72,10 @@ def _blockers(situation: Situation, host: Host, machine: MachineFacts, order: Or
     if host.facts.bin_dir_is_read_only and any(asset.is_binary for asset in order.assets):
         yield f"{host.facts.bin_dir} is read-only: set bin_dir to a folder that is not."
     if host.node.rootless:
-        yield from _rootless_blockers(host, machine)
+        yield from _rootless_blockers(situation, host, machine)
 
 
-def _rootless_blockers(host: Host, machine: MachineFacts) -> Iterator[str]:
+def _rootless_blockers(situation: Situation, host: Host, machine: MachineFacts) -> Iterator[str]:
     user = machine.login_user
     if user is None:
         yield "k3s_rootless runs k3s as the login user, which is root: set ansible_user to another, with sudo."
@@ -83,6 +83,8 @@ def _rootless_blockers(host: Host, machine: MachineFacts) -> Iterator[str]:
         yield f"k3s_rootless needs a range for {user['name']} in /etc/subuid and /etc/subgid: see usermod(8)."
     if machine.cgroup_version == 1:
         yield "k3s_rootless needs cgroup v2: boot with systemd.unified_cgroup_hierarchy=1."
+    if situation.settings.api.virtual_ip:
+        yield "A rootless node cannot hold a virtual IP: unset k3s_api_vip."
     if host.facts.foreign:
         yield f"A rootless node cannot take over from {host.facts.foreign.name}: uninstall that first."
 

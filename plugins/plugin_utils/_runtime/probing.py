@@ -63,6 +63,7 @@ def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
     except AnsibleError as error:
         return Sighting(None, " ".join(error.message.split())[-400:], asked), {}
     except (Refused, Failure) as refusal:
+        # Waiting mends no archive, but a booting machine may get its sudo rule a moment after its SSH key.
         return Sighting(None, str(refusal), asked), {"is_lasting": "sudo" not in str(refusal)}
     if result.get("failed") and _LACKS_PYTHON.search(f"{failure_text(result)} {result.get('module_stdout')}"):
         advice = "It has no Python 3.9 or later that Ansible can find: install one, or set k3s_python_archive."

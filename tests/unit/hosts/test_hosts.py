@@ -55,6 +55,7 @@ def test_the_odd_clock_is_named_and_clocks_that_agree_only_warn():
         ({}, {"flannel_interface": "eth7"}, "the host has eth0, eth1"),
         ({"package_manager": None}, {"k3s_api_vip": "10.0.0.99"}, "keepalived, curl cannot be installed"),
         ({}, {"k3s_rootless": True}, "which is root"),
+        (USER, {"k3s_rootless": True, "k3s_api_vip": "10.0.0.99"}, "cannot hold a virtual IP"),
         ({"login_user": {**USER["login_user"], "has_subordinate_ids": False}}, {"k3s_rootless": True}, "/etc/subuid"),
     ],
 )
