@@ -73,3 +73,13 @@ def test_coredns_forwards_only_when_given_a_resolver(load, tmp_path, content, fo
     packaged.stage(config, cluster.settings(config))
     text = (tmp_path / "server/manifests/coredns.yaml").read_text()
     assert ("forward" in text, "%{" in text) == (forwards, False)
+
+
+def test_an_object_with_the_prune_label_outlives_its_place_in_a_file(tmp_path):
+    api, file = Api(), tmp_path / "app.yaml"
+    deployer = Deployer(api, tmp_path, [])
+    write(file, "a, labels: {objectset.rio.cattle.io/prune: 'false'}", "b")
+    deployer.scan()
+    write(file)
+    deployer.scan()
+    assert set(api.objects) == {ADDON, f"{MAPS}/a"}
