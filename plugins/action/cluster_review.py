@@ -9,7 +9,7 @@ from ..plugin_utils._holder import is_dead
 from ..plugin_utils._planner.certificates import expiry_warnings
 from ..plugin_utils._planner.restore import admit_restore
 from ..plugin_utils._planner.review import admit, held_settings
-from ..plugin_utils._planner.unfinished import refuse_during_restore
+from ..plugin_utils._planner.unfinished import refuse_during_reencryption, refuse_during_restore
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.addons import settle_addons
@@ -41,6 +41,8 @@ class ActionModule(Action):
                 raise Refused(held_by(str(view.holder), view.lock_seconds))
         if verb not in ("restore", "status", "reset"):
             refuse_during_restore(situation)
+        if verb in ("site", "heal"):
+            refuse_during_reencryption(situation)
         if verb == "site":
             self.warn(expiry_warnings(situation))
         if verb == "site" or progress.is_rejoining:

@@ -20,7 +20,8 @@ options:
     description: Where snapshots are kept, if not in the usual place.
     type: path
   copy_to:
-    description: Also leave an uncompressed copy here, for the folder's owner, and delete older snapshots of this name.
+    description: Also leave an uncompressed copy here, for the folder's owner. Older snapshots of this name are then
+      deleted, and none goes to S3.
     type: path
   api_url:
     description: Where this server listens.
@@ -74,7 +75,8 @@ OPTIONS = {
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
     folder = Path(options["folder"]) if options["folder"] else None
-    path = take_snapshot(options["binary"], Path(options["data_dir"]), options["api_url"], options["name"], folder)
+    where = (options["binary"], Path(options["data_dir"]), options["api_url"])
+    path = take_snapshot(*where, options["name"], folder, local_only=bool(options["copy_to"]))
     if not options["copy_to"]:
         return {"changed": True, "path": str(path)}
     hand_over(path, options["name"], Path(options["copy_to"]))

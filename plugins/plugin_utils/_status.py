@@ -16,7 +16,7 @@ from ._planner.review import held_settings, leaving_names, review
 from ._planner.site import plan_site
 from ._planner.situation import Host, Situation
 from ._planner.steps import Plan
-from ._planner.unfinished import refuse_during_restore
+from ._planner.unfinished import refuse_during_reencryption, refuse_during_restore
 from ._problems import Problems
 
 FORMAT = 1
@@ -77,6 +77,7 @@ def _rehearse_site(situation: Situation) -> tuple[Plan | None, list[str]]:
     rehearsal, problems = replace(situation, request=replace(situation.request, check=True)), Problems()
     with problems.catching():
         refuse_during_restore(rehearsal)
+        refuse_during_reencryption(rehearsal)
         held_settings(rehearsal, problems)
         rehearsal = replace(rehearsal, settings=with_settled_manifests(rehearsal, {}, problems))
         review(rehearsal, problems)

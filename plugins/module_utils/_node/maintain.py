@@ -30,6 +30,10 @@ def _note_tokens(k3s: K3s, options: Options) -> None:
     unfinished.begin("token", **{name: options[name] for name in names})
 
 
+def _receive(k3s: K3s, options: Options) -> None:
+    restore.receive(k3s.data_dir, Path(options["snapshot"]), options["sha256"], options["token"])
+
+
 def _set_aside(k3s: K3s, options: Options) -> dict[str, Any]:
     restore.halt(options["leads"])
     folder = None if options["keep_data"] else restore.set_aside(k3s.data_dir)
@@ -50,7 +54,7 @@ OPERATIONS: dict[str, Callable[[K3s, Options], dict[str, Any] | None]] = {
     "rotate_tokens": lambda k3s, options: rotation.rotate_tokens(k3s, options["token"], options["agent_token"]),
     "write_tokens": lambda k3s, options: rotation.write_tokens(options["token"], options["agent_token"]),
     "rotate_secrets_key": lambda k3s, options: rotation.rotate_secrets_key(k3s),
-    "receive": lambda k3s, options: restore.receive(k3s.data_dir, Path(options["snapshot"]), options["sha256"]),
+    "receive": _receive,
     "set_aside": _set_aside,
     "place_sqlite": lambda k3s, options: restore.place_sqlite(k3s.data_dir),
     "reset_etcd": _reset_etcd,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import unfinished
 from .service import Service
-from .snapshot import copy_unpacked
+from .snapshot import copy_unpacked, damage_in, holds_token
 from .system import SEARCH_PATH, Failure, make_folder, sha256
 from .teardown import kill_pods
 
@@ -25,14 +25,24 @@ OUTSIDE = (Path("/etc/rancher/k3s/k3s.yaml"), Path("/etc/rancher/node/password")
 POD_ADDRESSES = Path("/var/lib/cni/networks")
 
 
-def receive(data_dir: Path, source: Path, checksum: str | None) -> None:
+def receive(data_dir: Path, source: Path, checksum: str | None, token: str) -> None:
     """While the cluster still runs."""
+    usual, ready = data_dir / "server/db/snapshots" / source.name, data_dir / READY_TO_RESTORE
+    source = usual if usual.is_file() and not source.is_file() else source
     if not source.is_file():
         present = ", ".join(sorted(path.name for path in source.parent.glob("*"))[-20:]) or "none"
         raise Failure(f"There is no snapshot {source}, and nothing was stopped. Those beside it: {present}.")
-    copy_unpacked(source, data_dir / READY_TO_RESTORE)
-    if checksum and sha256(data_dir / READY_TO_RESTORE) != checksum:
-        raise Failure("The snapshot was damaged on its way to this server, and nothing was stopped.")
+    copy_unpacked(source, ready)
+    if checksum and sha256(ready) != checksum:
+        fault = "was damaged on its way to this server"
+    elif damage := damage_in(ready):
+        fault = f"is damaged ({damage})"
+    elif not holds_token(ready, token):
+        fault = "needs another token (if it predates a rotation, set k3s_token and k3s_agent_token to the old ones)"
+    else:
+        return
+    ready.unlink()
+    raise Failure(f"The snapshot {fault}, and nothing was stopped.")
 
 
 def halt(leads: bool) -> None:

@@ -7,19 +7,23 @@ import http.client
 import json
 import os
 import ssl
+import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from . import unfinished
 from .fileset import FileSet
 from .record import Record
 from .service import Service
+from .snapshot import holds_token
 from .system import Failure, attempt, read, run, wait_until, write
 
 TOKEN = Path("/etc/rancher/k3s/token")
 AGENT_TOKEN = Path("/etc/rancher/k3s/agent-token")
+ETCD_FLUSH_SECONDS = 2
 REENCRYPTING = ("reencrypt_request", "reencrypt_active")
 REENCRYPTED = "reencrypt_finished"
 
@@ -66,29 +70,46 @@ def rotate_tokens(k3s: K3s, token: str, agent_token: str | None) -> None:
     A start with a new agent token rewrites cred/passwd, and k3s refuses every later start while that file is newer
     than the datastore's copy. Only rotating the server token saves it there, so the one follows the other at once.
     """
+    server, password = k3s.data_dir / "server", _password_of(token)
+    files = (AGENT_TOKEN, server / "token", server / "agent-token", server / "cred/passwd")
+    before = {path: content for path in files if (content := read(path)) is not None}
+    old_password = _password_of(before.get(server / "token", ""))
     owe_a_restart()
     try:
         if agent_token:
             _yield_to_datastore(k3s)
             write(AGENT_TOKEN, f"{agent_token}\n", 0o600)
             Service().restart(k3s.timeout)
-        _ask_for_new_token(k3s, token.rpartition("::server:")[2])
+        _ask_for_new_token(k3s, old_password, password)
     except Failure:
-        _yield_to_datastore(k3s)
-        raise
+        # k3s changes its own files first and the datastore afterwards, so only the datastore tells how far it got.
+        if password == old_password or not _datastore_has(k3s, password):
+            for path, content in before.items():
+                if read(path) != content:
+                    write(path, content, 0o600)
+            _yield_to_datastore(k3s)
+            raise
+        write(TOKEN, f"{token}\n", 0o600)
+        _ask_for_new_token(k3s, old_password, password)
     write(TOKEN, f"{token}\n", 0o600)
 
 
 def rotate_secrets_key(k3s: K3s) -> None:
-    """Servers that disagree on the keys have a killed run's new one, and need only their restarts."""
-    state = _encryption_state(k3s)
+    """Until every Secret is rewritten, the new key is on this server's disk only, and a restart would lose it.
+
+    Servers that disagree on the keys after that have a killed run's new one, and need only their restarts.
+    """
+    state, complaint = _encryption_state(k3s), ""
     if not state.get("enable"):
         raise Failure("Secrets are not encrypted on this cluster, so there is no key to rotate.")
     if state.get("hashmatch") and state["stage"] not in REENCRYPTING:
+        unfinished.begin("secrets-key")
         result = attempt(*_secrets_encrypt(k3s, "rotate-keys"), seconds=k3s.timeout)
+        complaint = result.stderr.strip()[-1000:] if result.returncode else ""
         # The command gives up on a long rotation, which the server carries on with.
-        if result.returncode and _encryption_state(k3s)["activekey"] == state["activekey"]:
-            raise Failure(f"The key was not rotated: {result.stderr.strip()[-1000:]}")
+        if result.returncode and _is_untouched(_encryption_state(k3s), state):
+            unfinished.end()
+            raise Failure(f"The key was not rotated: {complaint}")
     elif state["stage"] not in (*REENCRYPTING, REENCRYPTED):
         raise Failure(
             f"The servers disagree on the encryption keys at stage {state['stage']} ({state.get('hasherror')}). "
@@ -97,9 +118,19 @@ def rotate_secrets_key(k3s: K3s) -> None:
 
     def obstacle() -> str | None:
         stage = _encryption_state(k3s)["stage"]
-        return None if stage == REENCRYPTED else f"the stage is {stage}."
+        return None if stage == REENCRYPTED else f"the stage is {stage}. {complaint}".strip()
 
-    wait_until("every Secret to be encrypted again", obstacle, k3s.timeout, interval=2)
+    try:
+        wait_until("every Secret to be encrypted again", obstacle, k3s.timeout, interval=2)
+    except Failure as failure:
+        raise Failure(
+            f"{failure}\nDo not restart k3s on this server or delete cred/encryption-config.json: it may be the only "
+            "copy of the new key. Run `k3s secrets-encrypt reencrypt --force` there, then this playbook again."
+        ) from None
+
+
+def _is_untouched(state: dict[str, Any], before: dict[str, Any]) -> bool:
+    return all(state.get(key) == before.get(key) for key in ("stage", "activekey"))
 
 
 def owe_a_restart() -> None:
@@ -115,10 +146,19 @@ def _yield_to_datastore(k3s: K3s) -> None:
         os.utime(k3s.data_dir / "server/cred/passwd", (0, 0))
 
 
-def _ask_for_new_token(k3s: K3s, password: str) -> None:
+def _password_of(token: str) -> str:
+    return token.strip().rpartition("::server:")[2]
+
+
+def _datastore_has(k3s: K3s, password: str) -> bool:
+    time.sleep(ETCD_FLUSH_SECONDS)
+    names = ("etcd/member/snap/db", "state.db", "state.db-wal")
+    return any(holds_token(k3s.data_dir / "server/db" / name, password) for name in names)
+
+
+def _ask_for_new_token(k3s: K3s, current: str, password: str) -> None:
     """The request behind `k3s token rotate`, which takes the new token only on its command line."""
     server, url = k3s.data_dir / "server", urlsplit(k3s.api_url)
-    current = (read(server / "token") or "").strip().rpartition("::server:")[2]
     headers = {"Authorization": f"Basic {base64.b64encode(f'server:{current}'.encode()).decode()}"}
     try:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from .._cluster_view import NodeView
 from .._problems import Problems, Refused, bulleted, some
 from .blank import empty_plan
+from .orders import has_node_object
 from .review import held_settings, review
 from .site import plan_site
 from .situation import Host, Situation
@@ -15,6 +16,7 @@ from .steps import Plan
 NOTE_FORMAT = 1
 MOST_UNHEALTHY_PERCENT = 40
 RESTART, REBOOT, REPLACE, JOIN = "restart", "reboot", "replace", "join"
+WITHOUT_MACHINE = ("planned", "failed")
 CORDON = "node.kubernetes.io/unschedulable"
 # A remedy can itself change the Ready condition, from Unknown to False. A later change is a new fault.
 AFTERMATH_SECONDS = 600
@@ -51,36 +53,47 @@ def plan_heal(situation: Situation, problems: Problems) -> Plan:
 
 
 def _stop_at_a_wide_fault(situation: Situation) -> None:
-    nodes = list(situation.view.nodes.values()) if situation.view else []
-    unhealthy = [node for node in nodes if not node.ready]
-    if 100 * len(unhealthy) > MOST_UNHEALTHY_PERCENT * len(nodes):
+    listed = list(situation.view.nodes.values()) if situation.view else []
+    vanished = [f"{host.name}: it has no machine" for host in situation.declared if _has_vanished(situation, host)]
+    unhealthy = [*(f"{node.name}: {node.reason}" for node in listed if not node.ready), *vanished]
+    total = len(listed) + len(vanished)
+    if 100 * len(unhealthy) > MOST_UNHEALTHY_PERCENT * total:
         heading = (
-            f"Nothing was healed: {len(unhealthy)} of {len(nodes)} nodes are not Ready, which is over "
+            f"Nothing was healed: {len(unhealthy)} of {total} nodes are not Ready, which is over "
             f"{MOST_UNHEALTHY_PERCENT}%, so the cause is probably outside the nodes"
         )
-        raise Refused(bulleted(heading, (f"{node.name}: {node.reason}" for node in unhealthy[:20])))
+        raise Refused(bulleted(heading, unhealthy[:20]))
+
+
+def _has_vanished(situation: Situation, host: Host) -> bool:
+    """A cloud controller deletes the Node of a missing machine within seconds."""
+    return situation.node_of(host) is None and host.state in WITHOUT_MACHINE and has_node_object(host)
 
 
 def _due_remedies(plan: Plan, problems: Problems) -> dict[Host, str]:
     situation = plan.situation
     remedies: dict[Host, str] = {}
-    for host in (host for host in situation.declared if host.in_play):
+    for host in (host for host in situation.declared if host.in_play and has_node_object(host)):
         node = situation.node_of(host)
-        if node is None and not host.node.config.get("disable-agent"):
+        if node and node.ready:
+            continue
+        if node is None and not _has_vanished(situation, host):
             problems.warn("The host is not in the cluster, so it is not healed: site.yml joins it.", host.name)
-        if node is None or node.ready:
-            continue
-        if reason := _reason_to_wait(situation, host, node, remedies):
+        elif reason := node and _reason_to_wait(situation, node):
             problems.warn(f"{host.name} is not Ready, and is left for now: {reason}.")
-            continue
-        try:
-            remedies[host] = _next_remedy(situation, host, node)
-        except Refused as refusal:
-            plan.left_undone.append(f"{host.name} is not Ready ({node.reason}). {refusal}")
+        elif host.node.is_server and any(other.node.is_server for other in remedies):
+            problems.warn(f"{host.name} is not Ready, and is left for now: a run heals one server.")
+        else:
+            try:
+                remedies[host] = _next_remedy(situation, host, node) if node else _replacement(situation)
+            except Refused as refusal:
+                plan.left_undone.append(
+                    f"{host.name} is not Ready ({node.reason if node else 'no machine'}). {refusal}"
+                )
     return remedies
 
 
-def _reason_to_wait(situation: Situation, host: Host, node: NodeView, others: Mapping[Host, str]) -> str | None:
+def _reason_to_wait(situation: Situation, node: NodeView) -> str | None:
     patience = situation.settings.operations.heal_after
     remedy, age = _last_remedy(situation, node)
     if not node.cordoned_by_us and any(taint.startswith(f"{CORDON}:") for taint in node.taints):
@@ -89,8 +102,6 @@ def _reason_to_wait(situation: Situation, host: Host, node: NodeView, others: Ma
         return f"it had a {remedy} {age:.0f} s ago, and k3s_heal_after is {patience}"
     if not remedy and node.seconds_in_state < patience:
         return f"that began {node.seconds_in_state} s ago, and k3s_heal_after is {patience}"
-    if host.node.is_server and any(other.node.is_server for other in others):
-        return "a run heals one server"
     return None
 
 
@@ -117,12 +128,16 @@ def _next_remedy(situation: Situation, host: Host, node: NodeView) -> str:
     if not situation.request.has_provider:
         tried = "A restart did not help" if last else f"It does not answer ({host.silence})"
         raise Refused(f"{tried}, and without a provider its machine cannot be rebooted.")
-    if last != REBOOT and host.state not in ("planned", "failed"):
+    if last != REBOOT and host.state not in WITHOUT_MACHINE:
         return REBOOT
     if node.runs_etcd and not _etcd_can_spare(situation, node, for_good=True):
         raise Refused("Its machine has to be replaced, which etcd would not survive: use site.yml with replace.")
     if host.node.is_server and situation.datastore == "sqlite":
         raise Refused("Its machine has to be replaced, and holds the only copy of the datastore: use restore.")
+    return _replacement(situation)
+
+
+def _replacement(situation: Situation) -> str:
     if situation.request.confirm != (name := situation.settings.cluster_id):
         raise Refused(f"All that is left is to replace its machine. To allow that, add: -e confirm={name}")
     _check_it_can_join(situation)

@@ -13,8 +13,11 @@ from .._problems import Problems, Refused, bulleted, did_you_mean, some
 from .._render.blueprint import Credentials
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
+from .._settings.version import Version
 from .backup import origin_of, snapshot_folder
+from .blank import empty_plan
 from .credentials import first_password
+from .leaving import retire
 from .orders import Order, make_blueprint, order_for
 from .preflight import preflight
 from .review import review
@@ -24,6 +27,8 @@ from .steps import Plan
 from .unfinished import restoring_server
 
 LEAST_RESET_SECONDS = 600
+# k3s-io/k3s#12844: the network policy controller trusts the restored Node's old address.
+CRASH_AT_A_NEW_ADDRESS = ((Version(1, 32, 6), Version(1, 32, 9)), (Version(1, 33, 2), Version(1, 33, 5)))
 
 
 def admit_restore(situation: Situation, problems: Problems) -> Settings:
@@ -43,7 +48,7 @@ def admit_restore(situation: Situation, problems: Problems) -> Settings:
 def plan_restore(situation: Situation, problems: Problems) -> Plan:
     request = situation.request
     if request.is_rejoining:
-        return plan_site(situation, problems)
+        return _rejoin(situation, problems)
     origin = _origin(situation)
     plan = Plan(situation, make_blueprint(situation, Credentials(origin.token, origin.agent_token)), again=True)
     if _machines_are_due(situation):
@@ -70,7 +75,38 @@ def plan_restore(situation: Situation, problems: Problems) -> Plan:
     plan.look_again(first_api)
     plan.add("forget_others", "Clear the other nodes' old records", [first_api], staying=_staying(situation, starters))
     plan.await_nodes(starters, orders, ready=False)
-    plan.add("restored", "Mark the datastore as restored", [founder])
+    plan.add("restored", "Mark the datastore as restored", [founder], outdated=_outdated(situation, starters))
+    return plan
+
+
+def _outdated(situation: Situation, starters: Sequence[Host]) -> list[str]:
+    """A Node's providerID cannot change. OpenStack's names an instance, and its controller deletes a Node without."""
+    is_tied = situation.settings.addons.get("cloud") == "openstack" and not _keeps_data(situation)
+    return [host.name for host in starters if is_tied]
+
+
+def _rejoin(situation: Situation, problems: Problems) -> Plan:
+    """Once the others have joined, a server that has kept its old Node leaves and joins again too."""
+    outdated = [situation.hosts[name] for name in situation.request.outdated_nodes]
+    if not outdated:
+        return plan_site(situation, problems)
+    others = [
+        host for host in situation.workable if host.node.runs_api and host.node.runs_etcd and host not in outdated
+    ]
+    if ready := [host for host in situation.answering if host in others]:
+        plan = empty_plan(situation)
+        plan.control, plan.again = ready[0], True
+        retire(plan, outdated[:1])
+        plan.add("renew_node", f"Let {outdated[0].name} join anew", outdated[:1])
+        return plan
+    plan = plan_site(situation, problems)
+    if any(host.name in plan.orders for host in others):
+        plan.again = True
+    else:
+        problems.warn(
+            f"If the machine of {some(host.name for host in outdated)} is newer than the backup, its Node still names "
+            "the old one, and the cloud controller may delete it. Add servers, then run site.yml with replace for it."
+        )
     return plan
 
 
@@ -97,12 +133,19 @@ def _staying(situation: Situation, starters: Sequence[Host]) -> list[str]:
 
 def _stop_everything(plan: Plan, founder: Host) -> None:
     situation, options = plan.situation, plan.situation.request.options
-    keeps_data = _keeps_data(situation)
+    keeps_data, token = _keeps_data(situation), plan.blueprint.credentials.token
     if options.snapshot:
         path = posixpath.join(snapshot_folder(founder), options.snapshot)
-        plan.add("maintain", f"Find the snapshot on {founder.name}", [founder], operation="receive", snapshot=path)
+        plan.add(
+            "maintain",
+            f"Find the snapshot on {founder.name}",
+            [founder],
+            operation="receive",
+            snapshot=path,
+            token=token,
+        )
     elif not keeps_data:
-        plan.add("send_snapshot", f"Send the snapshot to {founder.name}", [founder])
+        plan.add("send_snapshot", f"Send the snapshot to {founder.name}", [founder], token=token)
     # The founder goes first, since it keeps the note that a restore is under way.
     plan.add("maintain", f"Stop {founder.name}", [founder], operation="set_aside", leads=True, keep_data=keeps_data)
     others = [
@@ -159,7 +202,11 @@ def _origin(situation: Situation) -> Origin:
     if not options.snapshot:
         return origin
     # A snapshot does not say which version took it. Going back after a failed upgrade takes an older kube_version.
-    version = min(origin.version, situation.settings.version or origin.version)
+    settings = situation.settings
+    version = min(origin.version, settings.version or origin.version)
+    # Nor does it carry its tokens. With only one of an older pair, k3s would start once and never again.
+    if (token := first_password(settings.token)) and (agent_token := first_password(settings.agent_token)):
+        origin = replace(origin, token=token, agent_token=agent_token)
     return replace(origin, version=version, datastore="sqlite" if options.snapshot.endswith(".db") else "etcd")
 
 
@@ -218,13 +265,20 @@ def _check_survivor(situation: Situation, survivor: Host, problems: Problems) ->
 
 
 def _check_fit(situation: Situation, origin: Origin, problems: Problems) -> None:
-    settings = situation.settings
+    settings, options = situation.settings, situation.request.options
     given = {"k3s_token": (settings.token, origin.token), "k3s_agent_token": (settings.agent_token, origin.agent_token)}
     for variable, (wanted, restored) in given.items():
         if first_password(wanted) not in (None, restored):
-            problems.error(f"{variable} is not the token of the data to restore. Unset it, restore, then rotate.")
+            both = " For a snapshot from before a rotation, set both old tokens." * bool(options.snapshot)
+            problems.error(f"{variable} is not the token of the data to restore. Unset it, restore, then rotate.{both}")
     if settings.version and settings.version < origin.version:
         problems.error(f"kube_version is {settings.version}, but the data is from {origin.version}: write that one.")
+    version = settings.version or origin.version
+    if options.backup and any(first <= version <= last for first, last in CRASH_AT_A_NEW_ADDRESS):
+        problems.warn(
+            f"{version} may exit with 'failed to find interface with specified node ip' on a server whose address has "
+            "changed. If it does, restore with disable-network-policy under k3s_server, and then take that out again."
+        )
     if origin.cluster != settings.cluster_id:
         strangers = [host.name for host in situation.members if host.facts.ca_hash != origin.ca_hash]
         if strangers and not restoring_server(situation):

@@ -14,9 +14,10 @@ from .credentials import first_password, live_tokens, new_password
 from .orders import Order
 from .situation import Host, Situation
 from .steps import Plan
-from .unfinished import TokenChange, token_change
+from .unfinished import TokenChange, reencrypting_server, refuse_during_reencryption, token_change
 
 CERTIFICATES, TOKEN, SECRETS_KEY = SUBJECTS = ("certificates", "token", "secrets-key")
+SNAPSHOT = "before-secrets-key"
 LEAST_REENCRYPTION_SECONDS = 600  # at about five Secrets a second
 
 
@@ -34,7 +35,8 @@ def plan_rotate(situation: Situation, problems: Problems) -> Plan:
         plan.again = True
         return plan
 
-    plan.control = leader = situation.require_control()
+    plan.control = situation.require_control()
+    leader = reencrypting_server(situation) or plan.control
     plan.lock()
     is_committed = change is not None and _is_committed(situation, change)
     if SECRETS_KEY in subjects and is_committed:
@@ -59,6 +61,8 @@ def _check(situation: Situation, hosts: Sequence[Host], problems: Problems) -> N
     subjects = situation.request.options.rotate
     if not subjects:
         raise Refused(f"Say what to rotate, with -e rotate=... and one or more of: {', '.join(SUBJECTS)}.")
+    if SECRETS_KEY not in subjects:
+        refuse_during_reencryption(situation)
     for subject in subjects:
         if subject not in SUBJECTS:
             problems.error(f"rotate is {subject}, not one of {', '.join(SUBJECTS)}.{did_you_mean(subject, SUBJECTS)}")
@@ -122,10 +126,13 @@ def _next_tokens(situation: Situation, problems: Problems) -> TokenChange | None
 
 def _rotate_secrets_key(plan: Plan, leader: Host, servers: Sequence[Host]) -> None:
     seconds = max(plan.situation.settings.operations.start_timeout, LEAST_REENCRYPTION_SECONDS)
+    keeper = next((host for host in servers if host.facts.datastore and host.facts.is_running), None)
+    if keeper and not reencrypting_server(plan.situation):
+        plan.add("snapshot", f"Take the snapshot {SNAPSHOT}", [keeper], name=SNAPSHOT)
+    title = "Encrypt every Secret with a new key"
+    plan.add("maintain", title, [leader], operation="rotate_secrets_key", timeout=seconds)
     plan.add("maintain", "Note that the servers have to restart", servers, operation="owe_restart")
-    plan.add(
-        "maintain", "Encrypt every Secret with a new key", [leader], operation="rotate_secrets_key", timeout=seconds
-    )
+    plan.add("maintain", "Mark the new key as stored", [leader], operation="finish")
 
 
 def _rotate_tokens(plan: Plan, leader: Host, hosts: Sequence[Host], change: TokenChange, is_committed: bool) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -78,6 +78,7 @@ class Request:
     options: VerbOptions = field(default_factory=VerbOptions)
     archive: Origin | None = None  # of the backup to restore, once it has been checked
     is_rejoining: bool = False  # a restore or a healing has done its own part, and site.yml's planner does the rest
+    outdated_nodes: Sequence[str] = ()  # restored servers whose Node may still describe an earlier machine
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,18 @@ def restoring_server(situation: Situation) -> Host | None:
     return next((host for host in situation.servers if _note(host, "restore")), None)
 
 
+def reencrypting_server(situation: Situation) -> Host | None:
+    return next((host for host in situation.servers if _note(host, "secrets-key") and host.facts.is_running), None)
+
+
+def refuse_during_reencryption(situation: Situation) -> None:
+    if host := reencrypting_server(situation):
+        raise Refused(
+            f"{host.name} may hold the only copy of a new secrets key, which a restart would lose, so nothing was "
+            "changed. Finish the rotation first: run the rotate playbook with -e rotate=secrets-key."
+        )
+
+
 def refuse_during_restore(situation: Situation) -> None:
     """Half-way through, the servers can look as if there had never been a cluster."""
     if host := restoring_server(situation):

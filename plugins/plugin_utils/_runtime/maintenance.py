@@ -82,7 +82,7 @@ def _backup(action: Action, step: Step, host: Host) -> Result:
 def _send_snapshot(action: Action, step: Step, host: Host) -> Result:
     local, remote = action.store.folder / SNAPSHOT, _in_transit(action)
     action._transfer_file(str(local), remote)
-    return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256_of(local))
+    return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256_of(local), **step.arguments)
 
 
 def _forget_others(action: Action, step: Step, host: Host) -> Result:
@@ -104,7 +104,15 @@ def _forget_others(action: Action, step: Step, host: Host) -> Result:
 def _restored(action: Action, step: Step, host: Host) -> Result:
     result = _on_node(action, host, operation="finish")
     progress = Progress.load(action.store)
-    progress.is_rejoining = True
+    progress.is_rejoining, progress.outdated_nodes = True, step.arguments["outdated"]
+    action.store.put(progress)
+    return result
+
+
+def _renew_node(action: Action, step: Step, host: Host) -> Result:
+    result = _on_node(action, host, operation="set_aside")
+    progress = Progress.load(action.store)
+    progress.outdated_nodes.remove(host.name)
     action.store.put(progress)
     return result
 
@@ -182,6 +190,7 @@ PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
     "send_snapshot": _send_snapshot,
     "forget_others": _forget_others,
     "restored": _restored,
+    "renew_node": _renew_node,
     "heal_restart": _heal_restart,
     "heal_reboot": _heal_reboot,
     "heal_watch": _heal_watch,

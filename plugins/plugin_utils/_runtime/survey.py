@@ -53,6 +53,7 @@ class Progress:
     left_undone: list[str] = field(default_factory=list)  # by the latest round
     given_up: list[str] = field(default_factory=list)  # by earlier ones, and not looked at again
     is_rejoining: bool = False
+    outdated_nodes: list[str] = field(default_factory=list)
     focus: set[str] | None = None  # the only hosts that the rest of the run may touch, as under --limit
 
     @classmethod
@@ -69,6 +70,7 @@ def load_situation(store: RunStore, survey: Survey | None = None) -> Situation:
         cold_started=progress.cold_started,
         archive=store.find(Origin),
         is_rejoining=progress.is_rejoining,
+        outdated_nodes=progress.outdated_nodes,
     )
     focus = survey.hosts if progress.focus is None else progress.focus
     hosts = {

@@ -68,6 +68,17 @@ def test_no_machine_is_replaced_without_confirmation_and_other_nodes_are_still_h
     assert "-e confirm=model" in plan.left_undone[0]
 
 
+def test_a_machine_that_vanished_with_its_node_is_made_again_and_counts_as_unhealthy(scene):
+    scene.silence("agent-1", state="planned")
+    scene.view = replace(scene.view, nodes={n: node for n, node in scene.view.nodes.items() if n != "agent-1"})
+    assert "-e confirm=model" in scene.plan("heal").left_undone[0]
+    scene.ask("model")
+    assert remedies(scene.plan("heal")) == {"agent-1": "replace"}
+    ail(scene, "agent-2")
+    ail(scene, "server-1")
+    assert "3 of 5 nodes" in scene.refusal("heal")
+
+
 def test_a_static_host_is_only_restarted(scene):
     scene.request = replace(scene.request, has_provider=False)
     ail(scene, "agent-1", after="restart")

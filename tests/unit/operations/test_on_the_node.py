@@ -1,14 +1,24 @@
 """The node's file handling, in a scratch folder. Nothing here reaches systemd, pods or a real k3s."""
 
+import hashlib
 import json
 import os
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.module_utils._node import restore, rotation, snapshot
-from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure, sha256, write
+from ansible_collections.slipway.k3s.plugins.module_utils._node import restore, rotation, snapshot, unfinished
+from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure, sha256, wait_until, write
+
+ENTRY = "/bootstrap/" + hashlib.sha256(b"right").hexdigest()[:12]
+ETCD = ENTRY.encode().ljust(512) + hashlib.sha256(ENTRY.encode().ljust(512)).digest()
+
+
+@pytest.fixture(autouse=True)
+def note(tmp_path, monkeypatch):
+    monkeypatch.setattr(unfinished, "NOTE", tmp_path / "note")
+    return tmp_path / "note"
 
 
 def program(tmp_path, script):
@@ -24,13 +34,15 @@ def test_sqlite_makes_the_round_trip_with_what_is_still_in_its_log(tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     (old / "server/db").mkdir(parents=True)
     with closing(sqlite3.connect(old / "server/db/state.db")) as live:
-        live.executescript("PRAGMA journal_mode=WAL; CREATE TABLE kine (name); INSERT INTO kine VALUES ('kept');")
+        live.executescript(f"PRAGMA journal_mode=WAL; CREATE TABLE kine (name); INSERT INTO kine VALUES ('{ENTRY}');")
         taken = snapshot.take_snapshot("unused", old, "unused", "backup")
     snapshot.hand_over(taken, "backup", tmp_path / "copy")
-    restore.receive(new, tmp_path / "copy", sha256(taken))
+    (tmp_path / "cut").write_bytes(taken.read_bytes()[:5000])
+    assert snapshot.damage_in(tmp_path / "cut")
+    restore.receive(new, tmp_path / "copy", sha256(taken), "right")
     restore.place_sqlite(new)
     with closing(sqlite3.connect(new / "server/db/state.db")) as restored:
-        assert restored.execute("SELECT name FROM kine").fetchall() == [("kept",)]
+        assert restored.execute("SELECT name FROM kine").fetchall() == [(ENTRY,)]
 
 
 def test_a_compressed_snapshot_is_unpacked_and_only_our_earlier_ones_go(tmp_path):
@@ -46,13 +58,50 @@ def test_a_compressed_snapshot_is_unpacked_and_only_our_earlier_ones_go(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("missing", "Those beside it: one, two.zip"), ("one", "on its way"), ("two.zip", "is damaged")]
+    ("name", "checksum", "token", "cause"),
+    [
+        ("missing", None, "right", "Those beside it: cut, cut.zip, empty, whole"),
+        ("whole", "0" * 64, "right", "on its way"),
+        ("whole", None, "rotated", "needs another token"),
+        ("cut", None, "right", "does not end in etcd's checksum"),
+        ("empty", None, "right", "does not end in etcd's checksum"),
+        ("cut.zip", None, "right", "is damaged"),
+    ],
 )
-def test_a_bad_snapshot_is_refused_on_arrival(tmp_path, name, cause):
-    for present in ("one", "two.zip"):
-        write(tmp_path / "snapshots" / present, "data", 0o600)
+def test_a_bad_snapshot_is_refused_on_arrival(tmp_path, name, checksum, token, cause):
+    folder, data = tmp_path / "snapshots", tmp_path / "data"
+    folder.mkdir()
+    for present, content in {"whole": ETCD, "cut": ETCD[:512], "cut.zip": ETCD[:9], "empty": b""}.items():
+        (folder / present).write_bytes(content)
     with pytest.raises(Failure, match=cause):
-        restore.receive(tmp_path / "data", tmp_path / "snapshots" / name, "0" * 64)
+        restore.receive(data, folder / name, checksum, token)
+    assert files_in(data) == []
+    restore.receive(data, folder / "whole", None, "right")
+    assert files_in(data) == [restore.READY_TO_RESTORE]
+
+
+@pytest.mark.parametrize("reached_the_datastore", [False, True])
+def test_a_failed_request_for_a_token_is_undone_or_finished(tmp_path, monkeypatch, reached_the_datastore):
+    server, requests = tmp_path / "server", []
+
+    def ask(k3s, current, password):
+        requests.append((current, password))
+        for name in ("token", "cred/passwd"):
+            write(server / name, password, 0o600)
+        write(server / "db/state.db-wal", ENTRY * reached_the_datastore, 0o600)
+        if len(requests) == 1:
+            raise Failure("500")
+
+    replacements = {"TOKEN": tmp_path / "token", "AGENT_TOKEN": tmp_path / "agent-token", "ETCD_FLUSH_SECONDS": 0}
+    for name, value in {**replacements, "_ask_for_new_token": ask, "owe_a_restart": lambda: None}.items():
+        monkeypatch.setattr(rotation, name, value)
+    files = [tmp_path / "token", server / "token", server / "cred/passwd"]
+    for path in files:
+        write(path, "old", 0o600)
+    with nullcontext() if reached_the_datastore else pytest.raises(Failure, match="500"):
+        rotation.rotate_tokens(rotation.K3s("unused", tmp_path, "unused", 1), "right", None)
+    assert requests == [("old", "right")] * (1 + reached_the_datastore)
+    assert {path.read_text().strip() for path in files} == {"right" if reached_the_datastore else "old"}
 
 
 def test_setting_aside_deletes_nothing_and_can_be_repeated(tmp_path, monkeypatch):
@@ -98,17 +147,20 @@ def state(stage, key="old", hashmatch=True):
         (state("start"), state("start"), 1, "The key was not rotated"),
         (state("reencrypt_finished", hashmatch=False), "", 0, "resumed"),
         (state("prepare", hashmatch=False), "", 0, "disagree on the encryption keys"),
+        (state("start"), state("reencrypt_active", "new"), 1, "Do not restart k3s"),
         ("{}", "", 0, "not encrypted"),
     ],
 )
-def test_a_key_is_rotated_once(tmp_path, before, after, status, outcome):
+def test_a_key_is_rotated_once(tmp_path, monkeypatch, note, before, after, status, outcome):
     write(tmp_path / "state", before, 0o600)
     write(tmp_path / "after", after, 0o600)
     binary = program(tmp_path, f'[ "$2" = status ] && exec cat state; mv after state; exit {status}')
-    k3s = rotation.K3s(binary, tmp_path, "unused", 10)
+    monkeypatch.setattr(rotation, "wait_until", lambda what, obstacle, *_, **__: wait_until(what, obstacle, 0))
+    k3s = rotation.K3s(binary, tmp_path, "unused", 30)
     if outcome in ("rotated", "resumed"):
         rotation.rotate_secrets_key(k3s)
         assert (tmp_path / "after").exists() == (outcome == "resumed")
     else:
         with pytest.raises(Failure, match=outcome):
             rotation.rotate_secrets_key(k3s)
+    assert note.exists() == (outcome in ("rotated", "Do not restart k3s"))

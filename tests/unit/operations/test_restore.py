@@ -182,6 +182,28 @@ def test_a_snapshot_on_a_server_takes_the_cluster_back_over_an_upgrade(scene):
     assert str(plan.orders["server-2"].version) == "v1.33.7+k3s3"
 
 
+def test_an_old_snapshot_takes_both_old_tokens_from_the_inventory(scene):
+    scene.ask("model", survivor="server-2", snapshot="old")
+    scene.variables["k3s_token"] = "the-old-token"
+    assert "set both old tokens" in refusal(scene)
+    scene.variables["k3s_agent_token"] = "the-old-agent-token"
+    admitted(scene)
+    assert step(scene.plan("restore"), "receive").arguments["token"] == "the-old-token"
+
+
+def test_a_server_with_an_outdated_node_joins_anew_after_the_others(scene):
+    scene.request = replace(scene.request, is_rejoining=True, has_changed=True, outdated_nodes=["server-1"])
+    plan = scene.plan("restore")
+    assert (acts(plan, "stop", "forget", "renew_node"), plan.again) == (
+        [("stop", "server-1"), ("forget", "server-1"), ("renew_node", "server-1")],
+        True,
+    )
+    scene.wipe("server-2", "server-3", *AGENTS)
+    scene.view = replace(scene.view, nodes={"server-1": scene.view.nodes["server-1"]})
+    plan = scene.plan("restore")
+    assert (acts(plan, "stop", "renew_node"), plan.again) == ([], True)
+
+
 def test_sqlite_is_put_in_place_and_the_servers_old_password_is_cleared():
     scene = Scene(["server-1"])
     from_backup(scene, replace(ORIGIN, datastore="sqlite"))

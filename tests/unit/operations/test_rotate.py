@@ -138,10 +138,24 @@ def test_the_note_of_a_finished_rotation_does_not_pass_for_a_new_one(scene):
 def test_a_new_secrets_key_restarts_its_maker_first_and_no_agent(scene):
     encrypt(scene)
     scene.ask(rotate=["secrets-key"])
-    assert acts(scene.plan("rotate"), "owe_restart", "rotate_secrets_key", "restart") == [
-        ("owe_restart", *SERVERS),
+    assert acts(scene.plan("rotate"), "snapshot", "owe_restart", "rotate_secrets_key", "finish", "restart") == [
+        ("snapshot", "server-1"),
         ("rotate_secrets_key", "server-3"),
+        ("owe_restart", *SERVERS),
+        ("finish", "server-3"),
         *(("restart", name) for name in ("server-3", "server-1", "server-2")),
+    ]
+
+
+def test_nothing_restarts_while_one_server_has_the_only_copy_of_a_key(scene):
+    encrypt(scene)
+    scene.note("server-2", "secrets-key")
+    scene.ask(rotate=["certificates"])
+    assert "server-2 may hold the only copy" in scene.refusal("rotate")
+    scene.ask(rotate=["secrets-key"])
+    assert acts(scene.plan("rotate"), "snapshot", "rotate_secrets_key", "restart")[:2] == [
+        ("rotate_secrets_key", "server-2"),
+        ("restart", "server-2"),
     ]
 
 
