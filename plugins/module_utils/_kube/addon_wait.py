@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._node.system import Failure
-from .addons import ADDONS, chart_states, checksums, pods_of, why_waiting
+from .addons import ADDONS, HELM, OWNER, chart_states, checksums, failed_release, listed, pods_of, why_waiting
 from .api import NODES, SYSTEM, Api, Object
 from .view import summarise
 
@@ -89,7 +89,7 @@ class Wait:
         if not (chart["job"] and (is_first_look or chart["state"] == "failed")):
             return
         path = f"/apis/batch/v1/namespaces/{namespace}/jobs/{chart['job']}"
-        record = _failed_release(self.api, chart["target"], name)
+        record = failed_release(self.api, chart["target"], name)
         if is_first_look:
             self.looked_at.append(key)
             self._try_afresh(chart, path, record if chart["is_ours"] and not chart["is_leaving"] else None)
@@ -111,7 +111,24 @@ class Wait:
 def await_addons(options: Mapping[str, Any]) -> dict[str, Any]:
     wait = Wait(Api(), options["manifests"], options["charts"], options["optional"], **options["memory"])
     obstacles = wait.obstacles_after(options["seconds"])
+    if options["sweep"] and not obstacles:
+        sweep_secrets(wait.api)
     return {"obstacles": obstacles, "memory": {"began": wait.began, "looked_at": wait.looked_at}}
+
+
+def sweep_secrets(api: Api) -> None:
+    """Those that no chart names any more. k3s must not prune them: the Job that uninstalls a chart mounts them."""
+    specs = [
+        each.get("spec", {}) for kind in ("helmcharts", "helmchartconfigs") for each in listed(api, f"{HELM}/{kind}")
+    ]
+    logins = (spec.get(key) or {} for spec in specs for key in ("authSecret", "dockerRegistrySecret"))
+    used = {
+        entry.get("name")
+        for entry in (*logins, *(entry for spec in specs for entry in spec.get("valuesSecrets") or ()))
+    }
+    for name in [secret["metadata"]["name"] for secret in api.items(f"{SYSTEM}/secrets", labelSelector=OWNER)]:
+        if name not in used:
+            api.delete(f"{SYSTEM}/secrets/{name}")
 
 
 def patch_all(patches: Mapping[str, Object]) -> dict[str, Any]:
@@ -163,15 +180,6 @@ def _first_cause(api: Api, workload: Object) -> str:
         c.get("message") for c in workload.get("status", {}).get("conditions", ()) if c["type"] == "ReplicaFailure"
     )
     return next((f" ({cause})" for cause in (*refusals, *map(why_waiting, pods)) if cause), "")
-
-
-def _failed_release(api: Api, namespace: str, name: str) -> Object | None:
-    """Helm's record of the latest revision, if that one failed."""
-    records = api.items(
-        f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name},status!=superseded"
-    )
-    latest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]), default=None)
-    return latest if latest and latest["metadata"]["labels"]["status"] == "failed" else None
 
 
 def _description(record: Object) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .api import SYSTEM, Api, ApiError, Object
 
-OWNER = "slipway.k3s/addon"  # on a HelmChart of ours
+OWNER = "slipway.k3s/addon"  # on a HelmChart of ours, and on the Secrets that its Jobs mount
 KEPT = "slipway.k3s/kept"  # on a Secret with what an add-on has to find again: the add-on's name
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
 HELM = "/apis/helm.cattle.io/v1"
@@ -31,16 +31,18 @@ def decoded(secret: Object) -> dict[str, str]:
 
 def checksums(api: Api) -> dict[str, str]:
     """By manifest: the SHA-256 of the text that k3s last applied without an error."""
-    return {addon["metadata"]["name"]: addon.get("spec", {}).get("checksum", "") for addon in _listed(api, ADDONS)}
+    return {addon["metadata"]["name"]: addon.get("spec", {}).get("checksum", "") for addon in listed(api, ADDONS)}
 
 
 def chart_states(api: Api) -> dict[str, dict[str, Any]]:
     """By namespace/name."""
-    charts = _by_key(_listed(api, f"{HELM}/helmcharts"))
+    charts = _by_key(listed(api, f"{HELM}/helmcharts"))
     if not charts:
         return {}
-    configs = _by_key(_listed(api, f"{HELM}/helmchartconfigs"))
+    configs = _by_key(listed(api, f"{HELM}/helmchartconfigs"))
     jobs = _by_key(api.items("/apis/batch/v1/jobs", labelSelector=CHART_LABEL))
+    records = api.items("/api/v1/secrets", labelSelector="owner=helm,status=failed")
+    ever_failed = {(record["metadata"]["namespace"], record["metadata"]["labels"]["name"]) for record in records}
     states = {}
     for key, chart in charts.items():
         metadata, spec = chart["metadata"], chart.get("spec", {})
@@ -51,16 +53,29 @@ def chart_states(api: Api) -> dict[str, dict[str, Any]]:
         state, detail = (
             _job_state(api, job) if job and is_current else ("pending", f"k3s has not made its Job {name} yet")
         )
+        release = (spec.get("targetNamespace") or metadata["namespace"], metadata["name"])
+        # A Job that finds a revision which it did not expect ends well, even if that is its own failed one.
+        if state == "ready" and not is_leaving and release in ever_failed and failed_release(api, *release):
+            state, detail = "failed", "its latest revision failed"
         states[key] = {
             "version": spec.get("version"),
             "state": "removing" if is_leaving and state != "failed" else state,
             "detail": detail,
             "job": name if is_current else None,
-            "target": spec.get("targetNamespace") or metadata["namespace"],
+            "target": release[0],
             "is_ours": OWNER in metadata.get("labels", {}),
             "is_leaving": is_leaving,
         }
     return states
+
+
+def failed_release(api: Api, namespace: str, name: str) -> Object | None:
+    """Helm's record of the latest revision, if that one failed."""
+    records = api.items(
+        f"/api/v1/namespaces/{namespace}/secrets", labelSelector=f"owner=helm,name={name},status!=superseded"
+    )
+    latest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]), default=None)
+    return latest if latest and latest["metadata"]["labels"]["status"] == "failed" else None
 
 
 def pods_of(api: Api, job: Object) -> list[Object]:
@@ -114,7 +129,7 @@ def _by_key(objects: Iterable[Object]) -> dict[str, Object]:
     return {f"{each['metadata']['namespace']}/{each['metadata']['name']}": each for each in objects}
 
 
-def _listed(api: Api, path: str) -> list[Object]:
+def listed(api: Api, path: str) -> list[Object]:
     """Nothing, while k3s has not defined the kind."""
     try:
         return list(api.items(path))

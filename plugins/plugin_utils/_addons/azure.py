@@ -107,6 +107,15 @@ def _faults(context: Context) -> Iterator[str]:
 
 
 def _cautions(context: Context) -> Iterator[str]:
+    settings = context.settings
+    is_balanced = context.choices.get("cluster_provider") == "azure" and (
+        settings.api.address or len(settings.servers) > 1
+    )
+    if is_balanced and not settings.agents:
+        yield (
+            "Azure's controller skips machines that are behind the API's load balancer, and there is no agent, so "
+            "LoadBalancer Services would lead nowhere. Add an agent pool, or write api: {kind: none}."
+        )
     built = context.choices["machine"].get("cloud", {})
     for name, key in _KEYS.items():
         if name in context.choices and key in built and context.choices[name].lower() != built[key].lower():

@@ -25,7 +25,7 @@ def read_choices(cluster: Claims, readings: Sequence[Reading], problems: Problem
     if cloud == "external" and external in ("openstack", "azure"):
         cloud = external
     elif cloud == "external":
-        problems.warn("cloud_provider is external: nodes stay tainted until your own cloud controller runs.")
+        problems.warn("cloud_provider is external: nodes stay tainted, and agents wait, until your controller runs.")
     elif external not in (None, cloud):
         problems.warn("external_cloud_provider has no effect unless cloud_provider is external.")
     machines = (reading.value("machine_details") or {} for reading in readings if reading.is_server)

@@ -137,16 +137,21 @@ def _location(source: Source) -> Object:
     }
 
 
+def _for_jobs(chart: str, name: str, data: Mapping[str, str], **body: Any) -> Object:
+    """A Secret that the chart's Jobs mount, the one that uninstalls it too. The run's wait deletes it afterwards."""
+    return secret(name, SYSTEM, data, labels={OWNER: chart, **NEVER_PRUNED}, **body)
+
+
 def _login(name: str, source: Source) -> tuple[list[Object], Object]:
     if not (source.username and source.password):
         return [], {}
     reference = {"name": f"{OWN_MANIFEST_PREFIX}{name}-{'registry' if source.is_oci else 'repository'}"}
     if not source.is_oci:
         login = {"username": source.username, "password": source.password}
-        return [secret(reference["name"], SYSTEM, login, type="kubernetes.io/basic-auth")], {"authSecret": reference}
+        return [_for_jobs(name, reference["name"], login, type="kubernetes.io/basic-auth")], {"authSecret": reference}
     pair = base64.b64encode(f"{source.username}:{source.password}".encode()).decode()
     config = {".dockerconfigjson": json.dumps({"auths": {urlsplit(source.chart or "").netloc: {"auth": pair}}})}
-    held = secret(reference["name"], SYSTEM, config, type="kubernetes.io/dockerconfigjson")
+    held = _for_jobs(name, reference["name"], config, type="kubernetes.io/dockerconfigjson")
     return [held], {"dockerRegistrySecret": reference}
 
 
@@ -158,5 +163,5 @@ def _stamped(name: str, spec: Object, hidden: Mapping[str, Any], version: Versio
     if version < FIRST_WITH_VALUES_SECRETS:
         return spec, []
     stamp = f"{OWN_MANIFEST_PREFIX}{name}-values-{digest(spec, hidden)}"
-    held = secret(stamp, SYSTEM, {VALUES_KEY: to_yaml(dict(hidden))})
+    held = _for_jobs(name, stamp, {VALUES_KEY: to_yaml(dict(hidden))})
     return {**spec, "valuesSecrets": [{"name": stamp, "keys": [VALUES_KEY]}]}, [held]

@@ -11,6 +11,7 @@ from .._addons.objects import dig, objects_in
 from .._addons.own_charts import own_charts
 from .._cluster_view import ClusterView
 from .._problems import some
+from .._settings.effects import OWN_MANIFEST_PREFIX
 from .manifests import EMPTIED, NETWORK_PLUGIN, absent_servers, checksum, data_at_stake, live_manifests, manifests_on
 from .situation import Situation
 from .steps import Plan
@@ -65,7 +66,7 @@ def prepare_removals(plan: Plan) -> None:
         name = f"{PREFIX}{addon.name}"
         if addon.before_removal and name in live and name not in wanted:
             plan.add(
-                "patch",
+                "addon_care",
                 f"Allow {addon.name} to be uninstalled",
                 [plan.api_server],
                 operation="patch",
@@ -74,34 +75,53 @@ def prepare_removals(plan: Plan) -> None:
 
 
 def lacks_foundation(plan: Plan) -> bool:
-    """Whether no ordinary pod can run until a later round."""
+    """Whether neither an ordinary pod nor an agent can start in this round, for want of a cloud controller."""
     settings = plan.situation.settings
-    return any(addon.bootstrap and addon.name in settings.waiting_addons for addon in chosen(settings.addons))
+    is_waiting = any(addon.bootstrap and addon.name in settings.waiting_addons for addon in chosen(settings.addons))
+    return is_waiting or _awaits_users_controller(plan.situation)
+
+
+def agents_need_foundation(plan: Plan) -> bool:
+    """k3s on an agent is not ready until a cloud controller has initialised its node."""
+    return plan.situation.settings.addons.get("cloud") is not None
 
 
 def await_foundation(plan: Plan) -> None:
-    """Before the proof, whose pods need the network plugin and the cloud controller."""
+    """Before agents join and before the proof, which need the network plugin and the cloud controller."""
     settings = plan.situation.settings
     first = {addon.name for addon in chosen(settings.addons) if addon.bootstrap}
     manifests = settings.manifests.items()
-    _await(plan, {name: text for name, text in manifests if addon_of(name) in first or name == NETWORK_PLUGIN})
+    if not any(step.kind == "addons" for step in plan.steps):
+        _await(plan, {name: text for name, text in manifests if addon_of(name) in first or name == NETWORK_PLUGIN})
 
 
 def await_addons(plan: Plan) -> None:
     """After the proof, which knows better what is wrong when pods cannot talk."""
     situation, settings = plan.situation, plan.situation.settings
-    if settings.waiting_addons and situation.view is None:
+    if _awaits_users_controller(situation):
+        plan.left_undone.append(
+            "cloud_provider is external, and only the servers can start without a cloud controller. Install yours, or "
+            "list it in k3s_charts with bootstrap: true, and run site.yml again."
+        )
+    elif settings.waiting_addons and situation.view is None:
         plan.again = True
     elif settings.waiting_addons:
-        plan.left_undone.append(
-            f"{some(sorted(settings.waiting_addons))} lacked the cloud's details: run site.yml again."
-        )
+        waiting = some(sorted(settings.waiting_addons))
+        plan.left_undone.append(f"{waiting} lacked the cloud's details: run site.yml again.")
     else:
         retired = (name for name in manifests_on(plan.api_server) if not name.startswith(NETWORK_PLUGIN))
-        _await(plan, {**dict.fromkeys(retired, EMPTIED), **settings.manifests})
+        _await(plan, {**dict.fromkeys(retired, EMPTIED), **settings.manifests}, sweep=True)
 
 
-def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
+def _awaits_users_controller(situation: Situation) -> bool:
+    """In a new cluster whose settings bring nothing that could be one."""
+    settings = situation.settings
+    has_manifests = any(not name.startswith(OWN_MANIFEST_PREFIX) for name in settings.manifests)
+    may_have_one = has_manifests or any(chart.bootstrap for chart in own_charts(settings.addons))
+    return settings.addons.get("cloud") == "external" and not situation.members and not may_have_one
+
+
+def _await(plan: Plan, manifests: Mapping[str, str], sweep: bool = False) -> None:
     operations = plan.situation.settings.operations
     if not (manifests and operations.addon_wait) or (plan.situation.members and absent_servers(plan.situation)):
         return
@@ -114,6 +134,7 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
         f"Wait for {some(titles) or 'the removal of add-ons'}",
         [plan.api_server],
         operation="await",
+        sweep=sweep,
         manifests={name: checksum(text) for name, text in manifests.items()},
         charts={
             key: name for name, text in manifests.items() for key in _named({name: text}, "HelmChart") if runs_jobs
@@ -123,7 +144,7 @@ def _await(plan: Plan, manifests: Mapping[str, str]) -> None:
 
 
 def _title(manifest: str) -> str:
-    return addon_of(manifest) or manifest.removeprefix("slipway-")
+    return addon_of(manifest) or manifest.removeprefix(OWN_MANIFEST_PREFIX)
 
 
 def _named(manifests: Mapping[str, str], kind: str) -> Iterator[str]:

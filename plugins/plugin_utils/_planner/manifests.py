@@ -14,6 +14,7 @@ from .._addons.catalogue import built_in, chosen
 from .._addons.conflicts import check_versions
 from .._addons.declaration import Addon
 from .._addons.files import HOLDS_DATA, PREFIX, Kept, addon_files, addon_of, context_of, without_addons
+from .._addons.longhorn import DISK_UNIT, LONGHORN
 from .._addons.objects import NEVER_PRUNED, SYSTEM, Object, dig, objects_in
 from .._problems import Problems, some
 from .._render.templates import MANAGED
@@ -78,6 +79,7 @@ def with_settled_manifests(situation: Situation, issued: Kept, problems: Problem
     settings = situation.settings
     _check_cloud(situation, problems)
     _check_namespaces(situation, problems)
+    _warn_of_lost_disks(situation, problems)
     addons = built_in(settings.addons)
     kept = {addon.name: _secrets(situation, addon, issued.get(addon.name, {})) for addon in addons}
     server = next((host for host in situation.declared if host.node.runs_api), situation.servers[0])
@@ -172,4 +174,14 @@ def _check_namespaces(situation: Situation, problems: Problems) -> None:
             problems.error(
                 f"The chart {addon.name} is installed in the namespace {live.target}, and Helm cannot move it to "
                 f"{addon.namespace}. Remove it in one run, and add it again in the next."
+            )
+
+
+def _warn_of_lost_disks(situation: Situation, problems: Problems) -> None:
+    for name in situation.request.replace if LONGHORN.is_on(situation.settings.addons) else ():
+        if name in situation.hosts and DISK_UNIT not in situation.hosts[name].node.services:
+            problems.warn(
+                "Longhorn will not use the new machine's disk until you delete the old one's replicas and its "
+                "nodes.longhorn.io object. With k3s_longhorn_disk, the disk outlives the machine.",
+                name,
             )

@@ -7,7 +7,14 @@ from collections.abc import Mapping, Sequence
 from ...module_utils._kube.labels import differs
 from .._problems import Problems, some
 from .._settings.options import OPTIONS
-from .addons import await_addons, await_foundation, has_addon_work, lacks_foundation, prepare_removals
+from .addons import (
+    agents_need_foundation,
+    await_addons,
+    await_foundation,
+    has_addon_work,
+    lacks_foundation,
+    prepare_removals,
+)
 from .credentials import settle_credentials
 from .leaving import remove_dead, remove_living, replace_next
 from .orders import Order, has_node_object, join_for, make_blueprint, order_for
@@ -41,9 +48,10 @@ def plan_site(situation: Situation, problems: Problems) -> Plan:
 def _build(plan: Plan, problems: Problems) -> None:
     situation = plan.situation
     founder = choose_founder(situation)
-    orders = _orders(plan, situation.workable, [founder], problems)
+    hosts = _servers(situation.workable) if lacks_foundation(plan) else situation.workable
+    orders = _orders(plan, hosts, [founder], problems)
     problems.refuse_if_any("No node was changed")
-    joiners = [host for host in situation.workable if host is not founder]
+    joiners = [host for host in hosts if host is not founder]
     plan.stage(orders)
     plan.apply("Found the cluster on", {founder.name: orders[founder.name]})
     plan.look_again(founder)
@@ -204,6 +212,10 @@ def _would_refuse_a_joiner(server: Host) -> bool:
 def _join(plan: Plan, hosts: Sequence[Host], orders: Mapping[str, Order]) -> None:
     """etcd takes one new member at a time. Agents need not wait for that, and go with the first."""
     servers, agents = _servers(hosts), _agents(hosts)
+    if agents and agents_need_foundation(plan):
+        _join(plan, servers, orders)
+        await_foundation(plan)
+        servers = []
     batches = [[*servers[:1], *agents], *([server] for server in servers[1:])]
     for batch in batches:
         plan.apply("Join", {host.name: orders[host.name] for host in batch})

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._addons.longhorn import DISK_UNIT, LONGHORN
 from .._problems import some
 from .._render.blueprint import Blueprint
 from .._settings.network import VXLAN_PORT, WIREGUARD_PORT
@@ -64,6 +65,8 @@ class Plan:
         self._control(f"Check that etcd can spare {name}", "spare", [name])
 
     def drain(self, names: Sequence[str], for_good: bool = False) -> None:
+        if for_good:
+            self._spare_replicas(names)
         if names:
             operations = self.situation.settings.operations
             self._control(
@@ -116,6 +119,17 @@ class Plan:
         """Without one, nodes stay NotReady until the user installs their own plugin."""
         settings = self.situation.settings
         return settings.flannel.backend != "none" or settings.calico is not None
+
+    def _spare_replicas(self, names: Sequence[str]) -> None:
+        """A replaced machine gets its data disk back, so only the others lose their replicas."""
+        situation = self.situation
+        replaced = (situation.hosts[name].node for name in situation.request.replace)
+        keeping = {node.name for node in replaced if DISK_UNIT in node.services}
+        losing = [name for name in names if name not in keeping]
+        if losing and LONGHORN.is_on(situation.settings.addons):
+            self._through_api(
+                "addon_care", f"Check that Longhorn can spare {some(losing)}", operation="spare", nodes=losing
+            )
 
     def _control(self, title: str, operation: str, nodes: Sequence[str], **arguments: Any) -> None:
         arguments.setdefault("timeout", self.situation.settings.operations.start_timeout)

@@ -96,5 +96,5 @@ def _await(action: Action, step: Step, host: Host) -> Result:
 
 PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
     "addons": _await,
-    "patch": lambda action, step, host: action.require("cluster_addons", **step.arguments),
+    "addon_care": lambda action, step, host: action.require("cluster_addons", **step.arguments),
 }

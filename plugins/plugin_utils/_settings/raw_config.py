@@ -36,6 +36,7 @@ _REFUSED = {
     "cluster-reset-restore-path": "it would restore at every start; use the restore playbook",
     "with-node-id": "a node has to be found again by its name; give each a node-name of its own",
     "disable-agent": "a server is watched and removed through its Node; leave it out of kube_node instead",
+    "log": "k3s would report itself ready before it is; its output is in the journal",
     "supervisor-port": "nodes join and firewalls open on the API's port; set https-listen-port",
 }
 
@@ -59,7 +60,7 @@ _BY_TYPE: dict[str, Parser[Any]] = {
     "string": values.line,
     "list": values.listed(values.line),
 }
-_PATHS = """data-dir log write-kubeconfig private-registry resolv-conf flannel-conf flannel-cni-conf etcd-snapshot-dir
+_PATHS = """data-dir write-kubeconfig private-registry resolv-conf flannel-conf flannel-cni-conf etcd-snapshot-dir
     datastore-cafile datastore-certfile datastore-keyfile default-local-storage-path vpn-auth-file"""
 _BY_NAME: dict[str, Parser[Any]] = {
     **{name: values.arguments for name in OPTIONS if name.endswith("-arg")},

@@ -103,6 +103,7 @@ def test_removing_the_chart_needs_confirm(cluster):
     cluster.play("site", confirm="lab")
     assert cluster.kubectl("get", "helmcharts", "--all-namespaces", "-oname") == ""
     assert cluster.kubectl("get", "deployments,secrets", "--namespace=hello", "-oname") == ""
+    assert cluster.kubectl("get", "secrets", "--namespace=kube-system", "-lslipway.k3s/addon", "-oname") == ""
 
 
 def test_harbors_passwords_outlive_harbor(cluster):

@@ -7,6 +7,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.files import U
 from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import ChartView, ClusterView
 from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner import addons, manifests
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.site import plan_site
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation import Host, Request, Situation
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.steps import Plan
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
@@ -19,7 +20,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.export impor
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION
 
 from tests.unit.addons.support import HARBOR, METALLB, ON_OPENSTACK, objects, secret
-from tests.unit.settings.support import SERVER, host, resolved
+from tests.unit.settings.support import AGENT, SERVER, host, resolved
 
 LONGHORN = {"k3s_longhorn_enabled": True}
 ISSUED = {"openstack-cloud-controller": {"credential-id": "id-1", "credential-secret": "secret-1"}}
@@ -207,3 +208,40 @@ def test_an_add_on_is_work_until_it_is_ready():
         assert [(each.name, each.state) for each in addons.addon_states(found)] == [("metallb", state)]
         assert addons.has_addon_work(found)
     assert not addons.has_addon_work(settled(running(METALLB, checksums={}), METALLB | {"k3s_addon_wait": False}))
+
+
+def first_build(variables, issued=None):
+    settings = resolved(host("s1", SERVER, **variables), host("s2", SERVER, **variables), host("a1", AGENT)).settings
+    hosts = {name: Host(node, sighting=Sighting(NodeFacts())) for name, node in settings.nodes.items()}
+    found = Situation(settings, hosts, Request())
+    settings = manifests.with_settled_manifests(found, issued or {}, Problems())
+    plan = plan_site(replace(found, settings=settings), Problems())
+    return plan, [step.title for step in plan.steps if step.kind in ("apply", "addons", "prove")]
+
+
+def test_agents_join_once_the_cloud_controller_runs():
+    assert first_build(ON_OPENSTACK, ISSUED)[1] == [
+        "Found the cluster on s1",
+        "Join s2",
+        "Wait for openstack-cloud-controller",
+        "Join a1",
+        "Settle s1",
+        "Prove that pods, Services and DNS work",
+        "Wait for cinder-csi, openstack-cloud-controller",
+    ]
+
+
+def test_without_a_cloud_controller_only_the_servers_start():
+    servers_only = ["Found the cluster on s1", "Join s2", "Settle s1"]
+    plan, titles = first_build(ON_OPENSTACK)
+    assert (titles, plan.again) == (servers_only, True)
+    plan, titles = first_build({"cloud_provider": "external"})
+    assert (titles, plan.again) == (servers_only, False)
+    assert "run site.yml again" in plan.left_undone[0]
+
+
+@pytest.mark.parametrize(("disk", "checks"), [({}, 1), ({"k3s_longhorn_disk": "/dev/vdb"}, 0)])
+def test_longhorn_is_asked_before_a_node_loses_its_disk(disk, checks):
+    found = situation(NodeFacts(), LONGHORN | disk, replace=["s2"])
+    plan = planned(found, lambda plan: plan.drain(["s1"]), lambda plan: plan.drain(["s2"], for_good=True))
+    assert [step.arguments["nodes"] for step in plan.steps if step.kind == "addon_care"] == [["s2"]] * checks

@@ -3,7 +3,8 @@
 from urllib.parse import urlsplit
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.module_utils._kube.addon_wait import Wait
+from ansible_collections.slipway.k3s.plugins.module_utils._kube.addon_wait import Wait, sweep_secrets
+from ansible_collections.slipway.k3s.plugins.module_utils._kube.longhorn import require_copies_elsewhere
 from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure
 
 BEGAN, EARLIER = "2026-01-01T10:00:00Z", "2026-01-01T09:00:00Z"
@@ -63,7 +64,7 @@ def test_the_finished_job_of_an_earlier_revision_does_not_count():
 
 
 def test_an_earlier_failure_is_cleared_once_and_the_next_shows_the_log():
-    record = {"metadata": meta("release.v2", labels={"version": "2", "status": "failed"})}
+    record = {"metadata": meta("release.v2", labels={"name": "web", "version": "2", "status": "failed"})}
     api = Api(jobs=[job("new", {})], pods=[crashing(7)], secrets=[record])
     waiting = wait(api)
     waiting.obstacles()
@@ -107,3 +108,27 @@ def test_a_daemon_set_is_awaited_but_not_on_a_node_that_is_down(node_is_ready, c
         wait(api).obstacles()
         == ["web: the DaemonSet agent has 2 of 3 pods up to date and ready (ErrImagePull)"] * count
     )
+
+
+def test_a_job_that_ended_well_on_a_failed_release_is_a_failure():
+    record = {"metadata": meta("release.v2", labels={"name": "web", "version": "2", "status": "failed"})}
+    waiting = wait(Api(secrets=[record]))
+    assert waiting.obstacles() == ["web: its latest revision failed"]
+    with pytest.raises(Failure, match="The chart web failed"):
+        waiting.obstacles()
+
+
+def test_only_secrets_that_no_chart_names_are_swept():
+    api = Api(secrets=[{"metadata": meta(name)} for name in ("old", "new")])
+    sweep_secrets(api)
+    assert api.deleted == ["old"]
+
+
+def test_nodes_with_a_volumes_last_healthy_replica_cannot_leave():
+    def replica(volume, node, failed=""):
+        return {"spec": {"volumeName": volume, "nodeID": node, "healthyAt": EARLIER, "failedAt": failed}}
+
+    api = Api(replicas=[replica("a", "n1"), replica("a", "n2"), replica("b", "n1"), replica("b", "n3", BEGAN)])
+    require_copies_elsewhere(api, ["n2", "n3"])
+    with pytest.raises(Failure, match="volumes b have no healthy replica outside n1"):
+        require_copies_elsewhere(api, ["n1"])

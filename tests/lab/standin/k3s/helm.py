@@ -52,9 +52,21 @@ class Release:
             self._install()
         elif _FINALIZER in finalizers:
             self._api.delete(f"{self._jobs}/helm-install-{self._name}")
-            if self._ensure("delete", self._pod("delete", self._spec, []), {}).get("status", {}).get("succeeded"):
+            if (
+                self._ensure("delete", self._pod("delete", self._spec, self._needed_to_uninstall()), {})
+                .get("status", {})
+                .get("succeeded")
+            ):
                 self._api.delete(self._binding)
                 self._set_finalizers([name for name in finalizers if name != _FINALIZER])
+
+    def _needed_to_uninstall(self) -> list[Object]:
+        """As in k3s, the Job cannot start if the Secrets that the chart names are gone."""
+        logins = (self._spec.get(key) for key in ("authSecret", "dockerRegistrySecret"))
+        named = [*filter(None, logins), *self._spec.get("valuesSecrets", ())]
+        return [
+            {"name": f"secret-{index}", "secret": {"secretName": entry["name"]}} for index, entry in enumerate(named)
+        ]
 
     def _set_finalizers(self, finalizers: list[str]) -> None:
         change = {"metadata": {"finalizers": finalizers, "resourceVersion": self._metadata["resourceVersion"]}}
