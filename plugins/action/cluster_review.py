@@ -28,8 +28,7 @@ class ActionModule(Action):
             check_archive(self, survey)
         hold = admit_restore if is_restoring else held_settings
         survey = survey.with_settings(hold(load_situation(self.store, survey), problems))
-        if verb != "status":  # which compares the inventory's manifests with the live ones by itself
-            survey = settle_addons(self, survey, verb, problems)
+        survey = settle_addons(self, survey, verb, problems)
         self.store.put(survey)
         situation, progress = load_situation(self.store, survey), Progress.load(self.store)
         view = situation.view

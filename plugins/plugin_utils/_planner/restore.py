@@ -14,6 +14,7 @@ from .._render.blueprint import Credentials
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
 from .._settings.version import Version
+from .adoption import fitted_settings
 from .backup import origin_of, snapshot_folder
 from .blank import empty_plan
 from .credentials import first_password
@@ -35,7 +36,7 @@ def admit_restore(situation: Situation, problems: Problems) -> Settings:
     """All that can be known before a machine is made or a node stopped. Returns the settings to restore with."""
     _check_request(situation)
     origin = _origin(situation)
-    settings = hold_live_values(situation.settings, origin.config, origin.flannel, problems)
+    settings = hold_live_values(fitted_settings(situation, problems), origin.config, origin.flannel, problems)
     _check_fit(situation, origin, problems)
     if not problems.errors:
         review(_as_restored(situation, origin), problems)

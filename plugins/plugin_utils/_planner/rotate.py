@@ -77,8 +77,8 @@ def _check(situation: Situation, hosts: Sequence[Host], problems: Problems) -> N
     if TOKEN not in subjects and _unfinished(situation):
         problems.error("A rotation of the tokens has not finished: run this with -e rotate=token first.")
     for host in hosts if TOKEN in subjects else ():
-        if host.facts.config.get("token-file") != paths.TOKEN:
-            problems.error("The node's token is not one that the collection wrote: run site.yml first.", host.name)
+        if host.facts.foreign or host.facts.config.get("token-file") != paths.TOKEN:
+            problems.error("Another installer gave the node its token: take it over with site.yml first.", host.name)
 
 
 def _is_locked_out(situation: Situation) -> bool:

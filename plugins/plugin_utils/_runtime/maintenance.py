@@ -80,8 +80,8 @@ def _backup(action: Action, step: Step, host: Host) -> Result:
 
 
 def _send_snapshot(action: Action, step: Step, host: Host) -> Result:
-    local, remote = action.store.folder / SNAPSHOT, _in_transit(action)
-    action._transfer_file(str(local), remote)
+    local = action.store.folder / SNAPSHOT
+    remote = action.send(local)
     return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256_of(local), **step.arguments)
 
 
