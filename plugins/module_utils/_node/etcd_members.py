@@ -20,7 +20,7 @@ LEAF_ENTRY = struct.Struct("=4xIII")  # distance to the key, key size, value siz
 BUCKET = struct.Struct("=Q8x")  # root page, or 0 when the page follows inline
 
 
-def voting_members(server_dir: Path) -> list[str] | None:
+def members_on_disk(server_dir: Path) -> list[str] | None:
     """By node name. None when the file cannot be read, as it may be changing."""
     try:
         with (server_dir / "db/etcd/member/snap/db").open("rb") as file:  # noqa: SIM117 (Python 3.9)
@@ -40,9 +40,9 @@ def _members(data: mmap.mmap) -> Iterator[str]:
     bucket = {key: start for key, start, _ in _entries(data, root * size, size)}[b"members"]
     (page,) = BUCKET.unpack_from(data, bucket)
     for _, start, length in _entries(data, page * size or bucket + BUCKET.size, size):
-        member = json.loads(data[start : start + length])
-        if not member.get("isLearner"):
-            yield member.get("name", "")
+        # Learners count, because etcd 3.5 does not record their promotion here. One that never started has no name.
+        if name := json.loads(data[start : start + length]).get("name"):
+            yield name
 
 
 def _entries(data: mmap.mmap, page: int, size: int) -> Iterator[tuple[bytes, int, int]]:

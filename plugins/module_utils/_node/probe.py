@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._kube.view import view_cluster
-from .etcd_members import voting_members
+from .etcd_members import members_on_disk
 from .firewall import describe_firewall
 from .hardening import exposed_files
 from .host_entries import host_entries
@@ -72,7 +72,7 @@ def probe(
         "vip_is_running": VIP_RUNTIME.is_dir(),
         "running_services": [name for name in services if Service(name).is_kept_running()],
         "datastore": _datastore(server),
-        "etcd_members": voting_members(server),
+        "etcd_members": members_on_disk(server),
         "has_password": NODE_PASSWORD.exists(),
         "ca_hash": _ca_hash(server / "token", data_dir / "agent/server-ca.crt"),
         "token": _secret(server / "token"),

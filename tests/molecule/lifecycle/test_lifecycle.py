@@ -1,5 +1,6 @@
 """One cluster's life, in order, with a client writing through the virtual IP all along."""
 
+import base64
 import os
 import signal
 import subprocess
@@ -7,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from ansible_collections.slipway.k3s.plugins.module_utils._node.etcd_members import members_on_disk
 
 from tests.molecule.harness import ENVIRONMENT, PROJECT, Cluster, eventually, run
 from tests.molecule.lifecycle.witnesses import Client, Sentry, Writer
 
 HERE = Path(__file__).parent
+SERVER_DIR = "/var/lib/rancher/k3s/server"
 OLDER, NEWER = os.environ["SLIPWAY_LAB_UPGRADE"].split()
 SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
 AGENTS = ["lab-agent-1", "lab-agent-2"]
@@ -52,7 +55,7 @@ def restarted(cluster, before):
 
 def etcd_members(cluster, server):
     """As etcd itself lists them."""
-    tls = "/var/lib/rancher/k3s/server/tls/etcd"
+    tls = f"{SERVER_DIR}/tls/etcd"
     keys = f"--cacert {tls}/server-ca.crt --cert {tls}/client.crt --key {tls}/client.key"
     listing = cluster.ssh(server, f"curl -s {keys} -d '{{}}' https://127.0.0.1:2379/v3/cluster/member/list")
     return sorted(part.split('"')[0].rpartition("-")[0] for part in listing.split('"name":"')[1:])
@@ -104,7 +107,7 @@ def test_an_upgrade_snapshots_and_drains_and_leaves_a_users_cordon(cluster, writ
     assert [name for name, node in nodes.items() if node["spec"].get("unschedulable")] == ["lab-agent-2"]
     assert len(before) == 2
     assert not before & pods()
-    assert "before-v" in cluster.ssh("lab-server-1", "ls /var/lib/rancher/k3s/server/db/snapshots")
+    assert "before-v" in cluster.ssh("lab-server-1", f"ls {SERVER_DIR}/db/snapshots")
     assert "cannot be downgraded" in cluster.play("site", passes=False, kube_version=OLDER).text
 
 
@@ -138,9 +141,13 @@ def test_a_wiped_first_server_rejoins(cluster, writer):
     assert etcd_members(cluster, "lab-server-1") == SURVIVORS[2:]
 
 
-def test_a_stopped_cluster_starts_again(cluster, writer):
+def test_a_stopped_cluster_starts_again(cluster, writer, tmp_path):
     for host in SURVIVORS:
         cluster.ssh(host, "systemctl stop k3s")
+    data = tmp_path / "db/etcd/member/snap/db"
+    data.parent.mkdir(parents=True)
+    data.write_bytes(base64.b64decode(cluster.ssh("lab-server-3", f"base64 {SERVER_DIR}/{data.relative_to(tmp_path)}")))
+    assert members_on_disk(tmp_path) == SURVIVORS[2:]
     play = cluster.play("site")
     assert "Start lab-server-1, lab-server-3, lab-server-4" in play.text
     assert cluster.ready_nodes() == SURVIVORS
