@@ -98,7 +98,7 @@ def test_verify_fails_without_a_route_and_site_repairs_it(cluster, arm, nodes):
     starts = cluster.k3s_starts()
     repair = cluster.play("site")
     assert f"+ route to {AGENT}" in repair.output
-    assert "Prove that pods" in repair.output
+    assert "Proof passed" in repair.text
     assert_one_route_a_node(cluster, arm, nodes)
     assert cluster.k3s_starts() == starts
 
