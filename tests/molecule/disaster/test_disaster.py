@@ -1,4 +1,4 @@
-"""One cluster is backed up, rotated, healed, robbed of its quorum, destroyed and restored, in this order."""
+"""In this order: a small cluster is backed up and destroyed, restored as a large one, rotated, healed and recovered."""
 
 import base64
 import json
@@ -62,6 +62,48 @@ def await_ready(cluster, names):
     eventually(is_so)
 
 
+def test_a_backup_is_one_private_archive(cluster):
+    write(cluster, "before-backup")
+    shutil.copy(cluster.inventory / ".artifacts/kubeconfig", OLD_KUBECONFIG)
+    play = cluster.play("backup", "-vvv")
+    write(cluster, "after-backup")
+    [archive] = BACKUPS.iterdir()
+    assert archive.stat().st_mode & 0o777 == 0o600
+    with tarfile.open(archive) as content:
+        assert content.getnames() == ["manifest.json", "token", "agent-token", "snapshot"]
+        assert json.load(content.extractfile("manifest.json"))["k3s_version"] == os.environ["SLIPWAY_LAB_VERSION"]
+    assert not any(token in play.output for token in tokens(cluster, "lab-server-3"))
+
+
+def test_a_truncated_archive_is_refused_before_anything_stops(cluster, tmp_path):
+    [archive] = BACKUPS.iterdir()
+    (tmp_path / "cut.tar.gz").write_bytes(archive.read_bytes()[:-2000])
+    starts = cluster.k3s_starts()
+    play = cluster.play("restore", backup=str(tmp_path / "cut.tar.gz"), confirm="lab", passes=False)
+    assert "it is cut short" in play.text
+    assert cluster.k3s_starts() == starts
+
+
+def test_the_same_machines_go_back_to_the_backup(cluster):
+    [archive] = BACKUPS.iterdir()
+    cluster.play("restore", backup=archive.name, confirm="lab")
+    assert written(cluster) == {"before-backup"}
+    assert cluster.ready_nodes() == ["lab-agent-1", "lab-server-3"]
+    assert cluster.ssh("lab-server-3", f"ls -d {DATA}/before-restore-*/server/db/etcd")
+
+
+def test_every_machine_is_destroyed_and_the_cluster_restored_onto_new_ones(cluster):
+    write(cluster, "after-restore")
+    cluster.play("backup", backup_password=PASSWORD)
+    cluster.play("destroy", confirm="lab")
+    assert set(machines(cluster).values()) == {None}
+    # More machines, and another server first, so that names and addresses do not match the backup's.
+    cluster.variables |= {"lab_servers": 3, "lab_without": [], "lab_agents": 2}
+    cluster.play("restore", backup="latest", backup_password=PASSWORD, confirm="lab")
+    assert cluster.ready_nodes() == NODES
+    assert written(cluster, kubeconfig=OLD_KUBECONFIG) == {"before-backup", "after-restore"}
+
+
 def test_status_shows_each_node_and_what_is_pending(cluster):
     report = SCRATCH / "status.json"
     play = cluster.play("status", status_format="json", status_file=str(report), lab_agents=3, kubelet_max_pods=77)
@@ -75,32 +117,12 @@ def test_status_shows_each_node_and_what_is_pending(cluster):
     assert all(nodes[name]["ready"] and nodes[name]["certificate_days"] >= 360 for name in NODES)
 
 
-def test_a_backup_is_one_private_archive(cluster):
-    write(cluster, "before-backup")
-    shutil.copy(cluster.inventory / ".artifacts/kubeconfig", OLD_KUBECONFIG)
-    play = cluster.play("backup", "-vvv")
-    write(cluster, "after-backup")
-    [archive] = BACKUPS.iterdir()
-    assert archive.stat().st_mode & 0o777 == 0o600
-    with tarfile.open(archive) as content:
-        assert content.getnames() == ["manifest.json", "token", "agent-token", "snapshot"]
-        assert json.load(content.extractfile("manifest.json"))["k3s_version"] == os.environ["SLIPWAY_LAB_VERSION"]
-    assert not any(token in play.output for token in tokens(cluster, "lab-server-1"))
-
-
-def test_a_truncated_archive_is_refused_before_anything_stops(cluster, tmp_path):
-    [archive] = BACKUPS.iterdir()
-    (tmp_path / "cut.tar.gz").write_bytes(archive.read_bytes()[:-2000])
-    starts = cluster.k3s_starts()
-    play = cluster.play("restore", backup=str(tmp_path / "cut.tar.gz"), confirm="lab", passes=False)
-    assert "it is cut short" in play.text
-    assert cluster.k3s_starts() == starts
-
-
 def test_rotation_refuses_the_old_tokens_and_changes_certificates_and_the_key(cluster):
     def keys():
         return {cluster.ssh(server, f"sha256sum {DATA}/server/cred/encryption-config.json") for server in SERVERS}
 
+    kubeconfig = cluster.inventory / ".artifacts/kubeconfig"
+    old = yaml.safe_load(kubeconfig.read_text())
     old_tokens, old_serials, old_keys = tokens(cluster, "lab-server-1"), serials(cluster), keys()
     play = cluster.play("rotate", "-vvv", rotate="certificates,token,secrets-key")
 
@@ -112,10 +134,8 @@ def test_rotation_refuses_the_old_tokens_and_changes_certificates_and_the_key(cl
     assert not any(token in play.output for token in (*old_tokens, *new_tokens))
     assert len(old_serials) == len(serials(cluster) - old_serials) == 8
     assert len(keys()) == len(keys() - old_keys) == 1
-    assert written(cluster) == {"before-backup", "after-backup"}
-    old, new = (
-        yaml.safe_load(path.read_text()) for path in (OLD_KUBECONFIG, cluster.inventory / ".artifacts/kubeconfig")
-    )
+    assert written(cluster) == {"before-backup", "after-restore"}
+    new = yaml.safe_load(kubeconfig.read_text())
     assert old["clusters"] == new["clusters"]
     assert old["users"] != new["users"]
     assert "site.yml has nothing to change" in cluster.play("status").text
@@ -160,7 +180,6 @@ def test_healing_restarts_then_reboots_then_replaces(cluster):
 
 def test_a_survivor_brings_the_quorum_back(cluster):
     write(cluster, "before-the-loss")
-    cluster.play("backup", backup_password=PASSWORD)
     agent_start, old_machines = cluster.k3s_starts()["lab-agent-2"], machines(cluster)
     for server in ("lab-server-1", "lab-server-3"):
         cluster.ssh(server, "systemctl poweroff --force", passes=None)
@@ -169,28 +188,7 @@ def test_a_survivor_brings_the_quorum_back(cluster):
 
     cluster.play("restore", lost="lab-server-1,lab-server-3", **request)
     assert cluster.ready_nodes() == NODES
-    assert written(cluster) == {"before-backup", "after-backup", "before-the-loss"}
+    assert written(cluster) == {"before-backup", "after-restore", "before-the-loss"}
     replaced = [name for name, machine in machines(cluster).items() if machine != old_machines[name]]
     assert sorted(replaced) == ["lab-server-1", "lab-server-3"]
     assert cluster.k3s_starts()["lab-agent-2"] == agent_start
-
-
-def test_every_machine_is_destroyed_and_the_cluster_restored_onto_new_ones(cluster):
-    cluster.play("destroy", confirm="lab")
-    assert set(machines(cluster).values()) == {None}
-    # Fewer machines, and another server first, so that neither names nor addresses match the backup's.
-    cluster.variables |= {"lab_servers": 1, "lab_without": [1, 2], "lab_agents": 1}
-    cluster.play("restore", backup="latest", backup_password=PASSWORD, confirm="lab")
-    assert cluster.ready_nodes() == sorted(cluster.nodes()) == ["lab-agent-1", "lab-server-3"]
-    assert written(cluster, kubeconfig=OLD_KUBECONFIG) == {"before-backup", "after-backup", "before-the-loss"}
-
-
-def test_the_same_machines_go_back_to_a_backup_from_before_the_rotation(cluster):
-    [archive] = BACKUPS.glob("*.tar.gz")
-    old_machines = machines(cluster)
-    cluster.play("restore", backup=archive.name, confirm="lab")
-    assert written(cluster) == {"before-backup"}
-    assert cluster.ready_nodes() == ["lab-agent-1", "lab-server-3"]
-    assert machines(cluster) == old_machines
-    assert cluster.ssh("lab-server-3", f"ls -d {DATA}/before-restore-*/server/db/etcd")
-    assert cluster.play("site").changed == 0

@@ -10,8 +10,8 @@ api:
 pools:
   server:
     role: server
-    count: "{{ lab_servers | default(3) }}"
-    without: "{{ lab_without | default([]) }}"
+    count: "{{ lab_servers | default(1) }}"
+    without: "{{ lab_without | default([1, 2]) }}"
   agent:
     role: agent
-    count: "{{ lab_agents | default(2) }}"
+    count: "{{ lab_agents | default(1) }}"
