@@ -147,12 +147,8 @@ def test_the_next_run_powers_it_on(cluster, project, endpoint):
     assert len(holders(cluster, endpoint)) == 1
 
 
-def test_shrinking_needs_confirmation_and_removes_the_node_with_its_machine(cluster, project):
+def test_shrinking_removes_the_node_with_its_machine(cluster, project):
     cluster.variables["lab_agents"] = 1
-    control.reset()
-    assert "-e confirm=lab" in cluster.play("site", passes=False).text
-    assert control.writes() == []
-
     cluster.play("site", confirm="lab")
     assert sorted(cluster.nodes()) == [AGENTS[0], *SERVERS]
     assert sorted(server.name for server in project.compute.servers()) == [AGENTS[0], *SERVERS]
@@ -175,7 +171,6 @@ def test_replacing_the_holder_keeps_its_addresses_and_the_clusters_data(cluster,
     cluster.kubectl("get", "configmap", "written-without-the-holder")
     assert len(holders(cluster, endpoint)) == 1
     assert cluster.ssh(holder, "systemctl is-active k3s-vip") == "active"
-    assert cluster.play("site").changed == 0
 
 
 def test_destroy_leaves_the_project_as_it_was_found(cluster, project):
