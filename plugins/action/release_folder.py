@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ class ActionModule(Action):
     def perform(self, arguments: dict[str, Any]) -> Result:
         hosts, problems = self._nodes(), Problems()
         folder = _folder(hosts)
+        _check_outside_inventory(folder, self.task_vars.get("ansible_inventory_sources", ()))
         # The settings would refuse a folder that does not exist yet.
         settings = resolve([replace(host, names=set(host.names) - set(FOLDER_VARIABLES)) for host in hosts], problems)
         problems.refuse_if_any("The settings are not valid, and nothing was fetched")
@@ -47,6 +49,14 @@ class ActionModule(Action):
         return [host for host in everyone if host.name in roles] or [
             HostVariables("localhost", ROLE_GROUPS, variables, lambda name: rendered(self._templar, variables[name]))
         ]
+
+
+def _check_outside_inventory(folder: Path, sources: Iterable[str]) -> None:
+    """Ansible takes every file below an inventory folder for a list of hosts, unless it is hidden."""
+    folder = folder.resolve()
+    for source in (Path(source).resolve() for source in sources):
+        if folder.is_relative_to(source) and not any(part[0] == "." for part in folder.relative_to(source).parts):
+            raise Refused(f"Ansible would read {folder} as a part of the inventory: name it .release, or move it out.")
 
 
 def _folder(hosts: list[HostVariables]) -> Path:

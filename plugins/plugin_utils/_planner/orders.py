@@ -54,10 +54,13 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     discard = stale_assets(node, facts, assets)
     setup = host_setup(situation, blueprint.peers, host)
     is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
+    # On any other member, cluster-init changes nothing. On this one, it moves the data at the next start.
+    moves_to_etcd = facts.datastore == "sqlite" and bool(join)
     restart = (
         not facts.is_running
         or facts.restart_pending
         or is_unlisted
+        or moves_to_etcd
         or facts.foreign is not None
         or any(asset.is_binary or version < FIRST_TO_WATCH_IMAGES for asset in assets)
         or any(change.restarts for change in changes)
@@ -66,7 +69,7 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     is_drifted |= not set(wanted_services(node)) <= set(facts.running_services)
     is_drifted |= node.hardened and facts.has_exposed_files
     # A newer minor may have rewritten the datastore, and neither can a move from SQLite to etcd be taken back.
-    is_one_way = is_minor_move(facts.version, version) or (facts.datastore == "sqlite" and bool(join))
+    is_one_way = is_minor_move(facts.version, version) or moves_to_etcd
     running = node_view.version if (node_view := situation.node_of(host)) else None
     return Order(
         version=version,

@@ -57,7 +57,7 @@ def cluster():
             groups,
             kube_version=VERSION,
             k3s_release_url=f"http://127.0.0.1:{port}",
-            k3s_release_dir="release",
+            k3s_release_dir=".release",
             k3s_python_archive=f"http://127.0.0.1:{port}/python.tar.gz",
             k3s_python_checksum=sha256((public / "python.tar.gz").read_bytes()).hexdigest(),
             flannel_backend_type="host-gw",

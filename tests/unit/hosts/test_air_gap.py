@@ -73,13 +73,12 @@ def test_a_damaged_download_is_not_kept_and_a_missing_one_is_named(mirror, tmp_p
         fill(tmp_path / "gap", mirror, ["riscv"])
 
 
-@pytest.mark.parametrize("has_nodes", [True, False])
-def test_the_playbook_fills_the_folder_that_is_named(mirror, tmp_path, has_nodes):
-    variables = {**mirror, "k3s_release_dir": "gap", "architectures": "amd64, ARM64"}
-    (tmp_path / "hosts").write_text("[kube_control_plane]\ns1\n[kube_node]\ns1\n" if has_nodes else "")
+def playbook(tmp_path, variables, has_nodes=True):
+    (tmp_path / "inventory").mkdir()
+    (tmp_path / "inventory/hosts").write_text("[kube_control_plane]\ns1\n[kube_node]\ns1\n" if has_nodes else "")
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts", ROOT / "playbooks/airgap.yml"]
-    run = subprocess.run(
+    command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "inventory", ROOT / "playbooks/airgap.yml"]
+    return subprocess.run(
         [*command, "-e", json.dumps(variables)],
         cwd=tmp_path,
         env={**environment, "ANSIBLE_CONFIG": str(ROOT / "ansible.cfg")},
@@ -87,8 +86,18 @@ def test_the_playbook_fills_the_folder_that_is_named(mirror, tmp_path, has_nodes
         capture_output=True,
         text=True,
     )
+
+
+@pytest.mark.parametrize(("has_nodes", "folder"), [(True, "inventory/.gap"), (False, ".gap")])
+def test_the_playbook_fills_the_folder_that_is_named(mirror, tmp_path, has_nodes, folder):
+    run = playbook(tmp_path, {**mirror, "k3s_release_dir": ".gap", "architectures": "amd64, ARM64"}, has_nodes)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert sorted(os.listdir(tmp_path / "gap" / VERSION)) == sorted(os.listdir(tmp_path / "mirror" / VERSION))
+    assert sorted(os.listdir(tmp_path / folder / VERSION)) == sorted(os.listdir(tmp_path / "mirror" / VERSION))
+
+
+def test_a_folder_that_ansible_would_read_as_inventory_is_refused(mirror, tmp_path):
+    assert "as a part of the inventory" in playbook(tmp_path, {**mirror, "k3s_release_dir": "gap"}).stdout
+    assert os.listdir(tmp_path / "inventory") == ["hosts"]
 
 
 def test_an_extra_image_is_sent_when_it_differs_and_removed_when_unlisted(tmp_path):

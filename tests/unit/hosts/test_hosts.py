@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.slipway.k3s.plugins.module_utils._node.trust import file_stem
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.orders import order_for
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.packages import selinux_repository
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.changes import file_changes
@@ -125,6 +126,13 @@ def test_drifted_modes_and_services_are_mended_without_a_restart():
         Planned({"s1": stopped}, container_manager="docker"),
     ):
         assert (planned.orders["s1"].write, planned.orders["s1"].restart) == (True, False)
+
+
+def test_a_server_on_sqlite_restarts_to_move_to_etcd_and_is_never_rolled_back():
+    planned = Planned({"s1": one().installed("s1", datastore="sqlite")})
+    arguments = (planned.situation, planned.blueprint, planned.situation.hosts["s1"], planned.version)
+    staying, moving = (order_for(*arguments, join) for join in ({}, {"cluster-init": True}))
+    assert (staying.is_needed, moving.restart, moving.roll_back) == (False, True, False)
 
 
 def rules(name, facts=None, **variables):

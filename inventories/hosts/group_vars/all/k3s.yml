@@ -18,4 +18,4 @@ cluster_id: example
 # flannel_interface: eth1
 
 # For hosts with no way out, a folder that the airgap playbook has filled: see docs/air-gap.md.
-# k3s_release_dir: "{{ inventory_dir }}/release"
+# k3s_release_dir: .release
