@@ -18,7 +18,7 @@ from .measure import Cost, play
 
 # It holds ansible.posix, ansible.utils and community.general, which the peers call.
 PEERS_NEED = "ansible==12.3.0"
-ARCHIVE = "k3s-airgap-images-amd64.tar.zst"
+IMAGES, ARCHIVE = "/var/lib/rancher/k3s/agent/images", "k3s-airgap-images-amd64.tar.zst"
 
 Inventory = dict[str, Any]
 
@@ -70,6 +70,7 @@ class Installer:
         playbook, own = self.playbook()
         common = {
             "CONFIG": REPOSITORY / "ansible.cfg",
+            "STDOUT_CALLBACK": "default",
             "PIPELINING": True,
             "PRIVATE_KEY_FILE": fleet[0].key,
             "SSH_ARGS": f"{SSH_OPTIONS} -oControlMaster=auto -oControlPersist=60s",
@@ -141,7 +142,7 @@ class PyratLabs(Installer):
         only_play = {"hosts": "k3s_cluster", "become": True, "roles": [str(self.peers.pyratlabs)]}
         (self.folder / "site.yml").write_text(yaml.safe_dump([only_play]))
         if (archive := self.assets / ARCHIVE).exists():
-            script = f"install -D /dev/stdin /var/lib/rancher/k3s/agent/images/{ARCHIVE}"
+            script = f"mkdir -p {IMAGES}; cat >{IMAGES}/{ARCHIVE}"
             on_each(fleet, lambda machine: machine.sh(script, archive.read_bytes()))
 
     def inventory(self, servers: Inventory, agents: Inventory) -> Inventory:

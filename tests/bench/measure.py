@@ -28,6 +28,7 @@ class Cost:
     changes: int
     mebibytes: int | None = None
     restarts: int | None = None
+    controller_seconds: float = 0  # of processor time, which other load hardly changes
 
 
 def play(
@@ -42,7 +43,7 @@ def play(
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
     environment |= {f"ANSIBLE_{name}": str(value) for name, value in {"FORKS": FORKS, **settings}.items()}
     command = [Path(sys.executable).with_name("ansible-playbook"), *map(str, arguments)]
-    peak, others, started = 0, _others_seconds(), time.monotonic()
+    peak, others, spent, started = 0, _others_seconds(), sum(os.times()[2:4]), time.monotonic()
     with (
         log.open("w") as output,
         subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process,
@@ -63,6 +64,7 @@ def play(
         tasks=max(ok for ok, _ in recap),
         changes=sum(changed for _, changed in recap),
         mebibytes=peak // 1024 if with_memory else None,
+        controller_seconds=round(sum(os.times()[2:4]) - spent, 2),
     )
 
 

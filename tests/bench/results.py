@@ -69,7 +69,10 @@ class Results:
     def tables(self) -> str:
         """As Markdown."""
         races = [("Work", *INSTALLERS, "Times as fast", "Target", "Other load"), *self._races()]
-        growths = [("Work", "Small", "Large", "Growth", "Memory", "Target", "Other load"), *self._growths()]
+        growths = [
+            ("Work", "Small", "Large", "Growth", "Controller's processor time", "Memory", "Target", "Other load"),
+            *self._growths(),
+        ]
         return "\n\n".join(_markdown(rows) for rows in (races, growths) if len(rows) > 1)
 
     @property
@@ -86,7 +89,7 @@ class Results:
             if has_restarted or (ratio is not None and ratio < race.least_ratio):
                 verdict = "missed"
             else:
-                verdict = "met" if len(self.samples[row]) == len(INSTALLERS) else "not compared with both"
+                verdict = "met" if self.samples[row].keys() == INSTALLERS.keys() else "not compared with both"
             target = f"{race.least_ratio}{'' if race.may_restart else ', no restart'}: {verdict}"
             cells = (self._cell(row, name) for name in INSTALLERS)
             yield race.title, *cells, "-" if ratio is None else f"{ratio:.1f}", target, self._load(row)
@@ -101,7 +104,9 @@ class Results:
             verdict = "met" if ratio <= growth.most_ratio and memory < growth.most_mebibytes else "missed"
             title = f"{growth.title}, {growth.sizes[0]} and {growth.sizes[1]:,} nodes"
             target = f"{growth.most_ratio}, {growth.most_mebibytes:,} MiB: {verdict}"
-            cells = self._cell(small), self._cell(large), f"{ratio:.1f}", f"{memory} MiB"
+            spent = (statistics.median(cost.controller_seconds for cost in self.costs(row)) for row in (small, large))
+            processor = " and ".join(f"{seconds:.1f} s" for seconds in spent)
+            cells = self._cell(small), self._cell(large), f"{ratio:.1f}", processor, f"{memory} MiB"
             yield title, *cells, target, self._load(small, large)
 
     def _cell(self, row: str, installer: str = OURS) -> str:
