@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 from tests.lab import REPOSITORY
 
 from .installers import INSTALLERS
-from .results import RACES, Results
+from .results import GROWTHS, RACES, Results
 
 PAGE = REPOSITORY / "docs/speed.md"
 COLOURS = dict(zip(INSTALLERS, ("#0969da", "#8c959f", "#bfc6cd"), strict=True))
@@ -39,7 +39,13 @@ def chart(results: Results) -> str:
 
 
 def page(text: str, results: Results) -> str:
-    return re.sub(r"(?s)(<!-- results -->).*(<!-- end -->)", lambda m: f"{m[1]}\n{results.tables()}\n{m[2]}", text)
+    parts = [results.tables()]
+    if RACES.keys() & results.samples.keys():
+        parts.append("![Seconds that each installer takes](speed.svg)")
+    rows = {row: row for row in RACES} | {row: f"{row}-{growth.sizes[1]}" for row, growth in GROWTHS.items()}
+    if missing := [f"`{row}`" for row, sample in rows.items() if sample not in results.samples]:
+        parts.append(f"Not measured: {', '.join(missing)}.")
+    return re.sub(r"(?s)(?<=<!-- results -->).*(?=<!-- end -->)", lambda _: "\n" + "\n\n".join(parts) + "\n", text)
 
 
 if __name__ == "__main__":
