@@ -63,9 +63,13 @@ def check_part_of_definition(part, page):
 
 
 def check_settings(variables):
-    result = resolved(host("node1", SERVER, **variables))
-    assert [error for error in result.problems.errors if not READERS_OWN.search(error)] == []
-    assert [warning for warning in result.problems.warnings if "is not a setting" in warning] == []
+    """They have to be valid on existing hosts, or else on some cloud's machines."""
+    faults = []
+    for origin in ({}, *({"cluster_provider": cloud} for cloud in CLOUDS)):
+        problems = resolved(host("node1", SERVER, **origin | variables)).problems
+        errors = [error for error in problems.errors if not READERS_OWN.search(error)]
+        faults.append(errors + [warning for warning in problems.warnings if "is not a setting" in warning])
+    assert [] in faults, "\n".join(faults[0])
 
 
 def check_by_rendering(user, inventory, folder):
@@ -89,6 +93,7 @@ def test_an_example_that_needs_no_cloud(user, name, tmp_path):
 
 @pytest.mark.parametrize(("page", "language", "text"), list(blocks()))
 def test_an_example_in_the_manual(request, tmp_path, page, language, text):
+    text = re.sub(r"<[^>]*SHA-256>", "f" * 64, text)
     values = None if language == "ini" else yaml.safe_load(TEMPLATE.sub("a-value-from-the-vault", text))
     if isinstance(values, list):
         assert all({"hosts", "name"} & set(item) for item in values), "a list is taken for plays or tasks"

@@ -7,7 +7,6 @@ import shutil
 import sys
 
 import pytest
-import yaml
 
 from tests.package import tools
 from tests.package.collection import User
@@ -15,6 +14,8 @@ from tests.package.tools import PROJECT
 
 # These make ansible-test download a script from outside the package index. The GitHub workflow runs them.
 ONLINE_SANITY = "ansible-doc changelog import pep8 pylint runtime-metadata validate-modules yamllint"
+# Folders of plugins/ for which ansible-doc has no type.
+UNDOCUMENTED = {"action", "doc_fragments", "module_utils", "plugin_utils"}
 
 
 @pytest.fixture(scope="module")
@@ -59,14 +60,14 @@ def test_every_action_has_a_module_that_documents_it():
     assert set(names("plugins/action/*.py")) <= set(names("plugins/modules/*.py"))
 
 
-@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("inventory", "inventory")])
-def test_ansible_doc_shows_options_examples_and_return_values(user, kind, folder):
+@pytest.mark.parametrize("folder", sorted({path.parent.name for path in PROJECT.glob("plugins/*/*.py")} - UNDOCUMENTED))
+def test_ansible_doc_shows_options_examples_and_return_values(user, folder):
+    kind = folder.removesuffix("s")
     faults = []
     for name, shown in documentation(user, kind, names(f"plugins/{folder}/*.py")).items():
         options = shown["doc"].get("options") or {}
-        examples = list(yaml.safe_load_all(shown["examples"] or ""))
         faults += [f"{name}: {key} has no description" for key in options if not options[key].get("description")]
-        faults += [f"{name}: no example uses it"] * (name not in str(examples))
+        faults += [f"{name}: no example uses it"] * (name not in (shown["examples"] or ""))
         faults += [f"{name}: no return values"] * (kind == "module" and not shown["return"])
     assert not faults, "\n".join(faults)
 

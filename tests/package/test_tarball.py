@@ -11,7 +11,7 @@ import yaml
 from tests.package.collection import User
 from tests.package.tools import PROJECT, run
 
-WHOLE_FOLDERS = ("docs", "inventories", "meta", "playbooks", "plugins", "roles")
+WHOLE_FOLDERS = ("docs", "examples", "inventories", "meta", "playbooks", "plugins", "roles")
 SINGLE_FILES = {"CHANGELOG.md", "LICENSE", "README.md", "requirements.txt", "site.yml", "tests/config.yml"}
 PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}")
 

@@ -19,6 +19,8 @@ def check(settings: Settings, cluster: Claims, claims: Mapping[str, Claims], pro
     ranges = ("cluster-cidr", "service-cidr", "cluster-dns", "cluster.node_subnets")
     check_ranges(settings, {key: cluster.source(key) for key in ranges}, problems)
     _check_members(settings, problems)
+    if not cluster.get("expected.one_cluster", True) and len(settings.nodes) > 1:
+        problems.error("k3s_build_cluster is false, but an inventory is one cluster here: give each host its own.")
     _check_pod_network(settings, cluster, problems)
     _check_api(settings, cluster, problems)
     _check_reach(settings, claims, problems)

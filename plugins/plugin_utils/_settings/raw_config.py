@@ -162,6 +162,8 @@ def command_line(value: Any) -> dict[str, Any]:
     """The config.yaml that a k3s command line amounts to."""
     config: dict[str, Any] = {}
     words = values.words(value)
+    if words[:1] in (["server"], ["agent"]):  # the install script takes the subcommand too
+        del words[0]
     while words:
         flag, equals, written = words.pop(0).partition("=")
         if not flag.startswith("-"):

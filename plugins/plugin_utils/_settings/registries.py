@@ -81,7 +81,9 @@ def _claim_section(use: Use, registry: str, section: str, written: Any, parsers:
 
 def claim_kubespray_mirrors(use: Use, written: tuple[dict[str, Any], ...]) -> None:
     for item in written:
-        registry = registry_of(item.get("prefix") or "")
+        registry = "*" if item.get("prefix") == "_default" else registry_of(item.get("prefix") or "")
+        for key in sorted(set(item) - {"prefix", "mirrors"}):
+            use.warn(f"has {key}, which is not used: write that mirror in k3s_registries.")
         endpoints = []
         for mirror in values.listed(values.mapping, "")(item.get("mirrors")):
             endpoints.append(_endpoint(mirror.get("host") or ""))

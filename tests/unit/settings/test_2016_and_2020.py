@@ -146,7 +146,7 @@ K3S_ROLE = [
     ),
     ({"k3s_no_flannel": True}, servers("flannel-backend", "none")),
     ({"k3s_release_version": "v1.33.4+k3s2"}, file("cluster-vars.yml", 'kube_version: "v1.33.4+k3s2"')),
-    ({"k3s_release_version": "stable"}, warning("is a channel, which is not followed")),
+    ({"k3s_release_version": "stable"}, warning("is the channel stable, which is not followed")),
     ({"k3s_cluster_cidr": "10.8.0.0/16"}, servers("cluster-cidr", ["10.8.0.0/16"])),
     ({"k3s_service_cidr": "10.9.0.0/16"}, servers("service-cidr", ["10.9.0.0/16"])),
     ({"k3s_flannel_backend": "wireguard"}, servers("flannel-backend", "wireguard-native")),

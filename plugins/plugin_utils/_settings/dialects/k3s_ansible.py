@@ -42,7 +42,7 @@ VARIABLES = (
         lambda use, external: use.set("cluster.datastore", "external") if external else None,
         "`true` needs a `datastore-endpoint`.",
     ),
-    option("k3s_server_location", "data-dir", "On servers.", applies=on_servers),
+    option("k3s_server_location", "data-dir", "On agents too."),
     setting(
         "manage_firewall", "node.manage_firewall", parse.boolean, "As `k3s_manage_firewall`.", applies=in_its_inventory
     ),

@@ -11,9 +11,11 @@ from .. import hardening, registries, runtime, values
 from ..model import User
 from ..reading import Use, Variable
 from ..rows import argument, component, option, put_argument, setting, switch
+from .native import sysctls
 
 API_SERVER = "kube-apiserver-arg"
-GATED_COMPONENTS = (API_SERVER, "kube-controller-manager-arg", "kube-scheduler-arg", "kubelet-arg", "kube-proxy-arg")
+TLS_COMPONENTS = (API_SERVER, "kube-controller-manager-arg", "kube-scheduler-arg", "kubelet-arg")
+GATED_COMPONENTS = (*TLS_COMPONENTS, "kube-proxy-arg")
 RESERVED = ("cpu", "memory", "ephemeral_storage", "pid")
 AUDITING = ("kubernetes_audit", "k3s_cis_hardening")
 OIDC = ("kube_oidc_auth",)
@@ -46,6 +48,18 @@ def _feature_gates(use: Use, gates: list[tuple[str, Any]]) -> None:
     written = ",".join(f"{name}={values.scalar(parse.boolean(state))}" for name, state in gates)
     for key in GATED_COMPONENTS if written else ():
         put_argument(use, key, "feature-gates", written)
+
+
+def _tls(flag: str, use: Use, names: tuple[str, ...]) -> None:
+    for key in TLS_COMPONENTS if names else ():
+        put_argument(use, key, flag, ",".join(names))
+
+
+def _sysctls(use: Use, items: tuple[dict[str, Any], ...]) -> None:
+    if any(set(item) != {"name", "value"} for item in items):
+        raise ValueError("each item must be a mapping of name and value")
+    for name, value in sysctls([{item["name"]: item["value"]} for item in items]).items():
+        use.put("sysctls", name, value)
 
 
 def _reserved(owner: str, use: Use, _: str) -> None:
@@ -99,6 +113,19 @@ VARIABLES = (
         _feature_gates,
         "`feature-gates` for every component.",
     ),
+    Variable(
+        "tls_min_version",
+        lambda value: (parse.choice("VersionTLS12", "VersionTLS13")(value),),
+        partial(_tls, "tls-min-version"),
+        "`tls-min-version` for the control plane and the kubelet.",
+    ),
+    Variable(
+        "tls_cipher_suites",
+        values.listed(parse.matching(r"TLS_[A-Z0-9_]+", "a name such as TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384")),
+        partial(_tls, "tls-cipher-suites"),
+        "Likewise, `tls-cipher-suites`.",
+    ),
+    Variable("additional_sysctl", _mappings, _sysctls, "As `k3s_sysctls`, with items of `name` and `value`."),
     argument("event_ttl_duration", API_SERVER, "event-ttl", values.duration),
     option("kubelet_custom_flags", "kubelet-arg"),
     option("kube_kubeadm_apiserver_extra_args", API_SERVER),

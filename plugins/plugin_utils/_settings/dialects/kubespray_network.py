@@ -42,6 +42,14 @@ def _dual_stack(use: Use, wanted: bool) -> None:
         raw_config.claim_option(use.as_default, key, tuple(map(parse.network, ranges)))
 
 
+def _ipv4_stack(use: Use, wanted: bool) -> None:
+    if not wanted:
+        use.error(
+            "is false. For IPv6 alone, unset it and ipv6_stack, and write the IPv6 ranges in kube_pods_subnet and "
+            "kube_service_addresses."
+        )
+
+
 def _peers(use: Use, peers: tuple[dict[str, Any], ...]) -> None:
     for peer in peers:
         if not {"router_id", "as"} <= set(peer):
@@ -108,10 +116,11 @@ def _upstream_dns(use: Use, servers: tuple[parse.Address, ...]) -> None:
 
 
 def _load_balancer(use: Use, given: dict[str, Any]) -> None:
-    if "address" not in given or set(given) - {"address", "port"}:
-        raise ValueError("it must be a mapping of address and port")
     has_name = use.reading.value("apiserver_loadbalancer_domain_name")
-    effects.api_endpoint(use.as_default if has_name else use, (parse.host_name(given["address"]), None))
+    if not (has_name or "address" in given) or set(given) - {"address", "port"}:
+        raise ValueError("it must be a mapping of address and port")
+    if "address" in given:
+        effects.api_endpoint(use.as_default if has_name else use, (parse.host_name(given["address"]), None))
     if not parse.is_unset(given.get("port")):
         use.set("api.port", parse.port(given["port"]))
 
@@ -132,6 +141,7 @@ VARIABLES = (
     option("kube_service_addresses", "service-cidr", FIXED),
     setting("kube_network_node_prefix", "prefix.4", values.prefix(32), f"Each node's share of the pod range. {FIXED}"),
     Variable("ipv6_stack", parse.boolean, _dual_stack, f"Dual stack, with `ip6` on each node. {FIXED}"),
+    Variable("ipv4_stack", parse.boolean, _ipv4_stack, "`false` is refused, with the way to write IPv6 alone."),
     Variable("enable_dual_stack_networks", parse.boolean, _dual_stack, "Its older name."),
     option("kube_pods_subnet_ipv6", "cluster-cidr", needs=DUAL_STACK),
     option("kube_service_addresses_ipv6", "service-cidr", needs=DUAL_STACK),
@@ -155,7 +165,8 @@ VARIABLES = (
     option("flannel_interface", "flannel-iface", "An interface's name or one of its addresses."),
     setting("flannel_vxlan_port", "flannel.port", parse.port, "The UDP port: 8472. Firewall rules follow it."),
     setting("flannel_vxlan_vni", "flannel.vni", parse.integer(1, 2**24 - 1), f"The VXLAN identifier: 1. {FIXED}"),
-    setting("flannel_direct_routing", "flannel.direct_routing", parse.boolean, "No VXLAN within one subnet."),
+    setting("flannel_vxlan_direct_routing", "flannel.direct_routing", parse.boolean, "No VXLAN within one subnet."),
+    setting("flannel_direct_routing", "flannel.direct_routing", parse.boolean, "The same."),
     setting("flannel_mtu", "flannel.mtu", parse.integer(576, 65535), "The MTU of the network under flannel."),
     setting(
         "calico_version",

@@ -102,7 +102,7 @@ def _host_entries(value: Any) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def _sysctls(value: Any) -> dict[str, str]:
+def sysctls(value: Any) -> dict[str, str]:
     name = parse.matching(r"[a-z][A-Za-z0-9_-]*(\.[A-Za-z0-9_/-]+)+", "a kernel parameter such as vm.max_map_count")
     content = parse.matching(r".+", "name=value")
     return {name(key): content(values.scalar(entry)) for key, entry in values.pairs(value)}
@@ -212,7 +212,7 @@ VARIABLES = (
         "CAs for the host's trust store: PEM texts, or files on the controller.",
     ),
     entries("k3s_host_entries", "host_entries", _host_entries, "For `/etc/hosts`: each address with its names."),
-    entries("k3s_sysctls", "sysctls", _sysctls, "Kernel parameters, set before k3s starts."),
+    entries("k3s_sysctls", "sysctls", sysctls, "Kernel parameters, set before k3s starts."),
     setting(
         "k3s_manage_firewall",
         "node.manage_firewall",

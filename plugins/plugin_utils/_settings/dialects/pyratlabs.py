@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
 from ... import _input as parse
 from .. import effects, raw_config, registries, values
+from ..options import OPTIONS
 from ..reading import Use, Variable
-from ..rows import on_servers, option, or_false, setting, unless_off, unused
+from ..rows import on_agents, on_servers, option, or_false, setting, unless_off, unused
 from ..version import DEFAULT_VERSION
 
 _STATES = {
@@ -27,6 +29,21 @@ def _control_node(use: Use, wanted: bool) -> None:
         use.error("is true, but the groups make the host an agent: move it to kube_control_plane, or unset this.")
     elif not wanted and use.reading.is_server:
         use.warn(f"is false on {host}, which is a server all the same: by its groups, or because no other host is.")
+    elif wanted:
+        _warn_of_joined_lists(use)
+
+
+def _warn_of_joined_lists(use: Use) -> None:
+    server, agent = (
+        {raw_config.option_named(key): value for key, value in (use.reading.value(name) or {}).items()}
+        for name in ("k3s_server", "k3s_agent")
+    )
+    for key in sorted(server.keys() & agent.keys() & OPTIONS.keys()):
+        if OPTIONS[key].type == "list" and server[key] != agent[key]:
+            use.reading.shared.problems.warn(
+                f"k3s_server and k3s_agent both have {key}. Servers get the two lists joined, where the PyratLabs role "
+                "took only k3s_agent's."
+            )
 
 
 def _state(use: Use, state: str) -> None:
@@ -35,9 +52,9 @@ def _state(use: Use, state: str) -> None:
 
 
 def _release(use: Use, written: Any) -> None:
-    if str(written).strip().lower() in ("stable", "latest"):
+    if re.fullmatch(r"stable|latest|testing|v\d+\.\d+", channel := str(written).strip().lower()):
         use.warn(
-            f"is a channel, which is not followed: a running cluster keeps its version, and a new one gets "
+            f"is the channel {channel}, which is not followed: a running cluster keeps its version, and a new one gets "
             f"{DEFAULT_VERSION}. Write a whole version to choose."
         )
     else:
@@ -49,11 +66,6 @@ def _etcd(use: Use, wanted: bool) -> None:
         use.set("cluster.datastore", "etcd")
     elif not use.reading.value("k3s_dqlite_datastore"):
         use.set("datastore.embedded_etcd", False)
-
-
-def _one_cluster(use: Use, together: bool) -> None:
-    if not together:
-        raise ValueError("an inventory is one cluster here; give each host an inventory of its own")
 
 
 def _airgap(use: Use, wanted: bool) -> None:
@@ -110,7 +122,7 @@ VARIABLES = (
     Variable("k3s_etcd_datastore", parse.boolean, _etcd, "`true` is embedded etcd; `false` is SQLite or external."),
     Variable("k3s_registration_address", or_false(effects.endpoint), effects.api_endpoint, "As `k3s_api_endpoint`."),
     option("k3s_control_token", "token", parser=or_false(values.token)),
-    Variable("k3s_build_cluster", parse.boolean, _one_cluster, "`false` is refused: an inventory is one cluster."),
+    setting("k3s_build_cluster", "expected.one_cluster", parse.boolean, "`false` is refused with several hosts."),
     Variable("k3s_airgap", parse.boolean, _airgap, "`k3s_release_dir` is the folder of `files/k3s`.", late=True),
     setting(
         "k3s_github_url",
@@ -128,7 +140,13 @@ VARIABLES = (
         "Templates whose keys are checked and merged into `config.yaml`, as `k3s_server`.",
         applies=on_servers,
     ),
-    Variable("k3s_agent_config_yaml_d_files", effects.paths, partial(_drop_ins, "agent"), "Likewise, as `k3s_agent`."),
+    Variable(
+        "k3s_agent_config_yaml_d_files",
+        effects.paths,
+        partial(_drop_ins, "agent"),
+        "Likewise, for agents only.",
+        applies=on_agents,
+    ),
     Variable(
         "k3s_server_manifests_templates",
         effects.paths,
