@@ -74,7 +74,7 @@ options:
     elements: str
     default: []
   discard:
-    description: Assets of earlier calls to remove.
+    description: Assets of earlier calls to remove, and manifests that ours replace.
     type: list
     elements: path
     default: []
@@ -82,6 +82,9 @@ options:
     description: The data directory of k3s.
     type: path
     default: /var/lib/rancher/k3s
+  snapshot_dir:
+    description: A folder for etcd's snapshots, which k3s does not make by itself.
+    type: path
   user:
     description: The user that rootless k3s runs as.
     type: str
@@ -170,6 +173,7 @@ OPTIONS = {
     "services": {"type": "list", "elements": "str", "default": []},
     "discard": {"type": "list", "elements": "path", "default": []},
     "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
+    "snapshot_dir": {"type": "path"},
     "user": {"type": "str"},
     "docker": {"type": "bool", "default": False},
     "hardened": {"type": "bool", "default": False},

@@ -35,6 +35,9 @@ options:
     type: list
     elements: str
     default: []
+  snapshot_dir:
+    description: Where the snapshots are, if not in the data directory.
+    type: path
   key:
     description: A random value, used once.
     type: str
@@ -69,13 +72,19 @@ OPTIONS = {
     "paths": {"type": "list", "elements": "path", "default": []},
     "programs": {"type": "list", "elements": "str", "default": []},
     "services": {"type": "list", "elements": "str", "default": []},
+    "snapshot_dir": {"type": "path"},
     "key": {"type": "str", "required": True, "no_log": True},
 }
 
 
 def work(options: dict[str, Any]) -> dict[str, Any]:
     report = probe(
-        Path(options["data_dir"]), Path(options["binary"]), options["paths"], options["programs"], options["services"]
+        Path(options["data_dir"]),
+        Path(options["binary"]),
+        options["paths"],
+        options["programs"],
+        options["services"],
+        options["snapshot_dir"],
     )
     return {"changed": False, "report": seal(report, options["key"])}
 

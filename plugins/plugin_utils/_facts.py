@@ -33,6 +33,9 @@ class MachineFacts:
     programs: Collection[str]  # of those that were asked about
     os_version: str = ""
     hostname: str = ""
+    kernel: str = ""
+    has_bridge_filter: bool = True  # br_netfilter, loaded or not
+    advertised_interfaces: Sequence[str] = ()  # with a default route from router advertisements
     selinux: str | None = None  # enforcing or permissive
     has_apparmor: bool = False
     restricts_user_namespaces: bool = False
@@ -52,6 +55,7 @@ class NodeFacts:
     bin_dir: str | None = None  # /opt/bin in place of a read-only /usr/local/bin
     bin_dir_is_read_only: bool = False
     usual_data_dir: str | None = None  # where /var/lib/rancher/k3s leads, since it may be a link
+    manifests: Sequence[str] = ()  # paths of those that k3s or the kubelet read, whoever wrote them
     host_entries: Sequence[str] = ()
     trusted_cas: Sequence[str] | None = ()  # None: a change did not end
     firewall: str | None = None  # ufw or firewalld, when active

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import http.client
+import platform
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +18,12 @@ from .release import STAGED, discard_staged
 from .rootless import hand_over, share_config_folder
 from .selinux import label
 from .service import Service, reload_units
-from .system import Failure, attempt, run, which
+from .system import Failure, attempt, make_folder, run, which
 from .units import UNIT, ForeignUnit, foreign_units
 
 TOOLS = ("kubectl", "crictl", "ctr")
 VIP_UNIT = Path("/etc/systemd/system/k3s-vip.service")
+KERNEL_MODULES = Path("/lib/modules")
 VIP_CONFIG = "/etc/rancher/k3s/keepalived.conf"
 
 
@@ -38,7 +40,8 @@ class Order:
     kubelet_port: int | None
     timeout: int
     services: Sequence[str] = ()
-    discard: Sequence[str] = ()  # assets that are no longer wanted
+    discard: Sequence[str] = ()  # assets that are no longer wanted, and manifests that ours replace
+    snapshot_dir: str | None = None
     user: str | None = None  # whom rootless k3s runs as
     docker: bool = False
     hardened: bool = False
@@ -89,6 +92,9 @@ def retire_units(leaving: Collection[str]) -> None:
 def _write(order: Order, files: FileSet, foreign: Sequence[ForeignUnit]) -> None:
     if order.user:
         share_config_folder(order.data_dir)
+    if order.snapshot_dir and not Path(order.snapshot_dir).exists():
+        make_folder(Path(order.snapshot_dir))
+        Path(order.snapshot_dir).chmod(0o700)
     linked = order.binary.resolve()
     for asset in order.assets:
         files.install(Path(asset["path"]), STAGED / asset["name"], asset["mode"], order.version)
@@ -129,12 +135,16 @@ def _take_over(foreign: Sequence[ForeignUnit], files: FileSet) -> None:
 
 
 def _prepare_kernel(changed: Sequence[str]) -> list[str]:
-    """Failures pass, as they do in k3s: a module may be built in, and a container may not own the setting."""
+    """Failures only warn, as they do in k3s: a container may own neither the modules nor the setting."""
     warnings = []
     present = [path for path in map(Path, sorted(changed)) if path.exists()]
     for path in present:
         if path.parent.name == "modules-load.d":
-            attempt("modprobe", "--all", *(line for line in path.read_text().splitlines() if line[:1].isalnum()))
+            result = attempt(
+                "modprobe", "--all", *(line for line in path.read_text().splitlines() if line[:1].isalnum())
+            )
+            if result.returncode and (KERNEL_MODULES / platform.release()).is_dir():
+                warnings.append(f"Not all of {path} is loaded: {' '.join(result.stderr.split())}")
     for path in present:
         if path.parent.name == "sysctl.d" and (complaint := attempt("sysctl", "--load", str(path)).stderr.strip()):
             warnings.append(f"Not all of {path} is in force: {' '.join(complaint.split())}")

@@ -31,6 +31,9 @@ def describe_machine(data_dir: Path, programs: Sequence[str]) -> dict[str, Any]:
         "os_names": [release.get("ID", "linux"), *release.get("ID_LIKE", "").split()],
         "os_version": release.get("VERSION_ID", ""),
         "hostname": platform.node(),
+        "kernel": platform.release(),
+        "has_bridge_filter": Path("/proc/sys/net/bridge").exists() or not attempt("modinfo", "br_netfilter").returncode,
+        "advertised_interfaces": _advertised_interfaces(),
         "has_systemd": Path("/run/systemd/system").is_dir(),
         "is_root": os.geteuid() == 0,
         "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // MEBIBYTE,
@@ -56,6 +59,12 @@ def _ip(*arguments: str) -> list[dict[str, Any]]:
         raise Failure("The ip command is missing: install iproute2.")
     listing: list[dict[str, Any]] = json.loads(attempt("ip", "-json", *arguments).stdout or "[]")
     return listing
+
+
+def _advertised_interfaces() -> list[str]:
+    """Those whose default route the kernel itself takes from router advertisements."""
+    names = {route["dev"] for route in _ip("-6", "route", "show", "default", "proto", "ra") if "dev" in route}
+    return sorted(name for name in names if read(f"/proc/sys/net/ipv6/conf/{name}/accept_ra") in ("1\n", "2\n"))
 
 
 def _addresses(link: dict[str, Any]) -> list[str]:

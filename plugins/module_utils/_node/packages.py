@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from .system import Failure, attempt, run, which
+from .system import Failure, attempt, make_folder, run, which
 
 SECONDS = 600
+RPM_STATE = Path("/var/lib/rpm-state")
 OSTREE_BOOTED = Path("/run/ostree-booted")
 _INSTALL = {
     "apt-get": ("-y", "-o", "DPkg::Lock::Timeout=300", "--no-install-recommends", "install"),
@@ -30,8 +31,10 @@ def install_packages(names: Sequence[str]) -> None:
         raise Failure(f"There is no package manager to install {', '.join(names)} with.")
     if manager == "apt-get":
         attempt(manager, "update", seconds=SECONDS)  # one dead source fails it; the install says whether that matters
-    # dnf takes the key of the repository that we added by itself. zypper has to be told.
-    options = ["--gpg-auto-import-keys"] if manager == "zypper" and "k3s-selinux" in names else []
+    options = []
+    if manager == "zypper" and "k3s-selinux" in names:
+        options.append("--gpg-auto-import-keys")  # of the repository that we added, as dnf does by itself
+        make_folder(RPM_STATE)  # the policy's scripts write there, and SUSE lacks it
     run(
         manager,
         *options,

@@ -26,12 +26,18 @@ from .units import DEFAULT_CONFIG, ForeignUnit, foreign_units
 KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
 NODE_PASSWORD = Path("/etc/rancher/node/password")
 VIP_RUNTIME = Path("/run/k3s-vip")
+MANIFESTS = ("server/manifests/*.*", "agent/pod-manifests/*.*")
 USUAL_DATA_DIR = Path("/var/lib/rancher/k3s")
 USUAL_BINARY, BINARY_BESIDE_USR = Path("/usr/local/bin/k3s"), Path("/opt/bin/k3s")
 
 
 def probe(
-    data_dir: Path, binary: Path, paths: Sequence[str], programs: Sequence[str], services: Sequence[str]
+    data_dir: Path,
+    binary: Path,
+    paths: Sequence[str],
+    programs: Sequence[str],
+    services: Sequence[str],
+    snapshot_dir: str | None = None,
 ) -> dict[str, Any]:
     """A relative data directory starts at the login user's home."""
     data_dir = Path((login_user() or {}).get("home", "/"), data_dir)
@@ -43,6 +49,7 @@ def probe(
     unit = service.status()
     foreign = max(foreign_units(), key=lambda found: found.path.name == service.name, default=None)
     server = data_dir / "server"
+    snapshots = Path(snapshot_dir or server / "db/snapshots")
     config = foreign.config_file if foreign else DEFAULT_CONFIG
     configs = [str(path) for path in (config, *config.parent.glob(f"{config.name}.d/*.y*ml"))]
     if binary == USUAL_BINARY and _is_read_only(binary):
@@ -61,6 +68,7 @@ def probe(
         else installed and (installed["version"] or version_of(binary)),
         "assets": {path: asset for path, asset in assets.items() if asset},
         "files": {path: found for path in {*paths, *record.files, *configs} if (found := _file(Path(path)))},
+        "manifests": sorted(str(path) for pattern in MANIFESTS for path in data_dir.glob(pattern)),
         "host_entries": host_entries(),
         "trusted_cas": trusted_cas(record),
         **describe_firewall(record),
@@ -79,7 +87,7 @@ def probe(
         "agent_token": _secret(server / "agent-token"),
         "kubeconfig": read(KUBECONFIG),
         "certificates": _certificates(data_dir),
-        "last_snapshot": max((path.stat().st_mtime for path in server.glob("db/snapshots/*")), default=None),
+        "last_snapshot": max((path.stat().st_mtime for path in snapshots.glob("*")), default=None),
         **(view_cluster() if is_running and KUBECONFIG.exists() else {}),
     }
 
@@ -91,6 +99,7 @@ def _described(unit: ForeignUnit) -> dict[str, Any]:
         "arguments": unit.arguments,
         "environment": unit.environment,
         "config_file": str(unit.config_file),
+        "drop_ins": [str(path) for path in unit.drop_ins if path not in unit.overrides],
     }
 
 

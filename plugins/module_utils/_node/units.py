@@ -32,6 +32,10 @@ class ForeignUnit:
         return Path(self.environment.get("K3S_CONFIG_FILE") or (given[1] if given else DEFAULT_CONFIG))
 
     @property
+    def drop_ins(self) -> list[Path]:
+        return _drop_ins(self.path)
+
+    @property
     def files(self) -> list[Path]:
         """With the uninstall script, which would take the data from under our unit."""
         script = self.binary.with_name(f"{self.path.stem}-uninstall.sh")
@@ -58,7 +62,7 @@ def _read_unit(path: Path) -> ForeignUnit | None:
     overrides: list[Path] = []
     assigned: dict[str, str] = {}
     from_files: dict[str, str] = {}
-    for source in (path, *sorted(UNIT.parent.glob(f"{path.name}.d/*.conf"))):
+    for source in (path, *_drop_ins(path)):
         for key, value in _assignments(source):
             if key == "ExecStart":
                 command = _words(value.lstrip("-+!:").replace("%%", "%"))
@@ -75,6 +79,10 @@ def _read_unit(path: Path) -> ForeignUnit | None:
         return None
     command.remove(roles[0])
     return ForeignUnit(path, Path(command[0]), roles[0], command[1:], environment, overrides)
+
+
+def _drop_ins(unit: Path) -> list[Path]:
+    return sorted(UNIT.parent.glob(f"{unit.name}.d/*.conf"))
 
 
 def _assignments(path: Path) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -12,7 +13,7 @@ from .._render import paths
 from .._render.addresses import attachment_of
 from .._render.blueprint import Blueprint, Credentials
 from .._render.config import as_list, drop_ins, parse_config
-from .._render.foreign import option_for
+from .._render.foreign import ForeignUnit, option_for
 from .._render.redact import PLACEHOLDER, Redactor
 from .._render.templates import yaml_value
 from .._settings.effects import DEFAULT_DATA_DIR
@@ -117,15 +118,39 @@ def would_be_lost(settings: Settings, host: Host) -> list[str]:
                 options[option] = lost
         elif option not in node.config and str(ours.get(option, False)) != str(live):
             options[option] = PLACEHOLDER if OPTIONS[option].secret else live
-    known = {name.upper() for name in node.environment}
-    variables = [
-        name
-        for name, value in facts.foreign.environment.items()
-        if value and not option_for(name) and name.upper() not in known
-    ]
+    external = facts.config.get("node-external-ip") if "advertise-address" not in facts.config else None
+    if external and ours.get("advertise-address", external[0]) != external[0]:
+        options["advertise-address"] = external[0]  # k3s's default, by which the agents find this server
     lines = [f"k3s_{node.role}: {yaml_value(options)}"] if options else []
-    lines += [f"k3s_service_env_vars with {', '.join(variables)}"] if variables else []
-    return [*map(Redactor(()), lines)]
+    return [*map(Redactor(()), [*lines, *_lost_with_the_unit(facts.foreign, node)])]
+
+
+def _lost_with_the_unit(unit: ForeignUnit, node: NodeSettings) -> Iterator[str]:
+    known = {name.upper() for name in node.environment}
+    live = {name: value for name, value in unit.environment.items() if value and not option_for(name)}
+    if variables := [name for name in live if name.upper() not in known]:
+        yield f"k3s_service_env_vars with {', '.join(variables)}"
+    exceptions = [each.strip() for name in live if name.upper() == "NO_PROXY" for each in live[name].split(",")]
+    ours = node.environment.get("NO_PROXY")
+    if ours and (lost := [each for each in dict.fromkeys(exceptions) if each and each not in ours.split(",")]):
+        yield f"no_proxy: {yaml_value(lost)}"
+    if unit.drop_ins and unit.name != PurePosixPath(paths.UNIT).name:
+        yield f"what {some(unit.drop_ins)} holds, by moving it to {paths.UNIT}.d/"
+
+
+def rival_manifests(settings: Settings, host: Host) -> list[str]:
+    """Files that k3s takes for one of ours, such as app.yml beside app.yaml. The last one read undoes the other."""
+
+    def identity(path: str) -> tuple[PurePosixPath, str]:
+        file = PurePosixPath(path)
+        return file.parent, re.sub(r"[^a-z0-9]+", "-", file.name.partition(".")[0].lower()).strip("-")
+
+    node = host.node
+    ours = [f"{node.data_dir}/server/manifests/{name}.yaml" for name in settings.manifests if node.is_server]
+    ours += [file.path for file in node.files]
+    taken = set(map(identity, ours))
+    others = (path for path in host.facts.manifests if path not in ours and path not in host.facts.managed_files)
+    return [path for path in others if path.endswith((".yaml", ".yml", ".json")) and identity(path) in taken]
 
 
 def _identity(option: str, item: Any) -> str:

@@ -125,13 +125,21 @@ def _from_folder(node: NodeSettings, version: Version, architecture: str, binary
     top = Path(node.release.folder or "")
     folder = top / str(version) if (top / str(version)).is_dir() else top
 
-    def asset(name: str, path: str, mode: int) -> Asset:
-        return Asset(name, path, mode, str(folder / name), _checksum(folder / f"sha256sum-{architecture}.txt", name))
+    def asset(name: str, path: str, mode: int, saved_as: str | None = None) -> Asset:
+        return Asset(
+            name,
+            path,
+            mode,
+            str(folder / (saved_as or name)),
+            _checksum(folder / f"sha256sum-{architecture}.txt", name),
+        )
 
     if binary:
-        if not (folder / binary).is_file():
+        # k3s-ansible's folders name every binary after its architecture.
+        saved_as = next((name for name in (binary, f"k3s-{architecture}") if (folder / name).is_file()), None)
+        if saved_as is None:
             raise Refused(f"k3s_release_dir has no {binary} for {version}: put it in {top / str(version)}.")
-        yield asset(binary, binary_path(node), 0o755)
+        yield asset(binary, binary_path(node), 0o755, saved_as)
     archives = (f"k3s-airgap-images-{architecture}{ending}" for ending in ARCHIVE_ENDINGS)
     if archive := next((name for name in archives if (folder / name).is_file()), None):
         yield asset(archive, _image_path(node, archive), 0o644)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from .._render.addresses import https_url
 from .._render.blueprint import Blueprint, Credentials, Join
 from .._render.changes import file_changes
 from .._settings.version import Version
+from .adoption import rival_manifests
 from .assets import Asset, missing_assets, stale_assets
 from .host_setup import HostSetup, find_peers, host_setup
 from .packages import missing_packages, wanted_services
@@ -24,7 +26,7 @@ class Order:
     assets: Sequence[Asset] = ()
     packages: Sequence[str] = ()
     setup: HostSetup = field(default_factory=HostSetup)
-    discard: Sequence[str] = ()  # paths of assets
+    discard: Sequence[str] = ()  # assets that are no longer wanted, and manifests that ours replace
     write: bool = True  # something on the node differs
     restart: bool = False
     roll_back: bool = False  # if k3s does not return
@@ -51,7 +53,7 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     assets = missing_assets(node, facts, version)
     holds_vip = blueprint.holds_virtual_ip(node)
     packages = missing_packages(node, facts.machine, holds_vip)
-    discard = stale_assets(node, facts, assets)
+    discard = stale_assets(node, facts, assets) + (rival_manifests(situation.settings, host) if facts.foreign else [])
     setup = host_setup(situation, blueprint.peers, host)
     is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
     # On any other member, cluster-init changes nothing. On this one, it moves the data at the next start.
@@ -94,11 +96,19 @@ def join_for(situation: Situation, host: Host, servers: Sequence[Host]) -> Join:
     """
     if host.node.is_server and situation.datastore != "etcd":
         return {}
-    others = [situation.url_of(server) for server in servers if server.name != host.name]
+    others = [_url_for(situation, host, server) for server in servers if server.name != host.name]
     if not others:
         return {"cluster-init": True}
     current = host.facts.config.get("server")
     return {"server": current if host.is_member and current in others else others[0]}
+
+
+def _url_for(situation: Situation, host: Host, server: Host) -> str:
+    """With flannel-external-ip an agent shares no private network with the servers. etcd's members always do."""
+    config = server.node.config
+    if not host.node.is_server and config.get("flannel-external-ip") and config.get("node-external-ip"):
+        return https_url(config["node-external-ip"][0], situation.settings.network.api_port)
+    return situation.url_of(server)
 
 
 def has_node_object(host: Host) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from .._facts import MachineFacts
 from .._problems import Problems, some
 from .._render.addresses import attachment_of
-from .adoption import would_be_lost
-from .assets import ARCHITECTURES
+from .adoption import rival_manifests, would_be_lost
+from .assets import ARCHITECTURES, RELEASE_IMAGES
 from .host_setup import ETCD_PORTS, KUBELET_PORT
 from .orders import Order
 from .situation import Host, Situation
@@ -37,7 +37,7 @@ def preflight(situation: Situation, orders: Mapping[str, Order], problems: Probl
         for check, message in _doubts(situation, host, machine, order, usual_clock) if order.restart else ():
             if check not in host.node.skipped_checks:
                 problems.error(f"{message} To go on anyway, add {check} to k3s_preflight_skip.", name)
-        for message in _remarks(situation, host, machine) if order.restart else ():
+        for message in _remarks(situation, host, machine, order) if order.is_needed else ():
             problems.warn(message, name)
     if abs(usual_clock) > MOST_CLOCK_SKEW and any(order.restart for order in orders.values()):
         problems.warn(
@@ -89,8 +89,16 @@ def _rootless_blockers(situation: Situation, host: Host, machine: MachineFacts) 
         yield f"A rootless node cannot take over from {host.facts.foreign.name}: uninstall that first."
 
 
-def _remarks(situation: Situation, host: Host, machine: MachineFacts) -> Iterator[str]:
+def _remarks(situation: Situation, host: Host, machine: MachineFacts, order: Order) -> Iterator[str]:
     node = host.node
+    if not host.facts.foreign and (rivals := rival_manifests(situation.settings, host)):
+        yield f"{some(rivals)} has the name of a manifest of the inventory, and each undoes the other: remove it."
+    has_images = any(RELEASE_IMAGES in path for path in (*host.facts.assets, *(asset.path for asset in order.assets)))
+    has_registry = "system-default-registry" in situation.settings.servers[0].config or any(
+        file.path.endswith("registries.yaml") for file in node.files
+    )
+    if node.release.folder and not (has_images or has_registry or host.is_member):
+        yield f"k3s_release_dir has no image archive for {machine.architecture}, so the node has to pull k3s's images."
     if node.config.get("selinux") and not machine.selinux:
         yield "selinux is set, and has no effect: SELinux is off on the host."
     if node.rootless and (node.flannel_interface or "write-kubeconfig" in node.config):

@@ -57,7 +57,7 @@ class Blueprint:
         attachment = attachment_of(self.settings, node, facts)
         config = self.config(node, attachment, join)
         variables = cluster_vars(self.settings, replace(node, ip=attachment.addresses)) | {"kube_version": str(version)}
-        sysctls = {"net.ipv4.ip_forward": "1", **node.sysctls}
+        sysctls = {"net.ipv4.ip_forward": "1", **self._router_advertisements(facts), **node.sysctls}
         return [
             *_service(node, facts),
             File(paths.CONFIG, render_template("config.yaml", config=config), 0o600, restarts=True),
@@ -84,7 +84,7 @@ class Blueprint:
                 "agent-token-file": paths.AGENT_TOKEN,
                 "flannel-backend": None if backend == "routed" else backend,
             }
-            if "node-external-ip" in node.config:
+            if "node-external-ip" in node.config and not node.config.get("flannel-external-ip"):
                 found["advertise-address"] = next(iter(attachment.addresses), None)
         if node.rootless:
             # It has a network of its own, in which the host's address and interface do not exist.
@@ -102,6 +102,12 @@ class Blueprint:
     def holds_virtual_ip(self, node: NodeSettings) -> bool:
         api = self.settings.api
         return node.runs_api and api.virtual_ip is not None and api.virtual_ip_holder == "keepalived"
+
+    def _router_advertisements(self, facts: NodeFacts) -> dict[str, str]:
+        """Once k3s forwards IPv6, the kernel ignores them unless told otherwise, and the default route expires."""
+        if not facts.machine or all(subnet.version == 4 for subnet in self.settings.network.pod_subnets):
+            return {}
+        return {f"net/ipv6/conf/{name}/accept_ra": "2" for name in facts.machine.advertised_interfaces}
 
     def _tokens(self, node: NodeSettings) -> Iterator[File]:
         credentials = self.credentials

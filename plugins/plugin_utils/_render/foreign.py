@@ -27,6 +27,7 @@ class ForeignUnit:
     arguments: Sequence[str] = field(repr=False)
     environment: Mapping[str, str] = field(repr=False)
     config_file: str
+    drop_ins: Sequence[str] = ()  # those that do not set its command
 
     @property
     def fault(self) -> str | None:

@@ -91,7 +91,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
     redact = Redactor({*secret_values(blueprint.settings), credentials.token, credentials.agent_token})
     diff = [_shown(change, redact) for change in file_changes(files, host.facts)] if action._task.diff else []
     if action._task.diff and order.discard:
-        diff.append(_difference("downloads", "".join(f"{path}\n" for path in order.discard), ""))
+        diff.append(_difference("other files", "".join(f"{path}\n" for path in order.discard), ""))
     if not action.check_mode:
         has_kubelet = (node.runs_api or not node.is_server) and not node.config.get("disable-agent")
         result = action.call(
@@ -106,6 +106,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
             services=wanted_services(node),
             discard=list(order.discard),
             data_dir=node.data_dir,
+            snapshot_dir=node.config.get("etcd-snapshot-dir") if node.runs_etcd else None,
             user=rootless_user(node, host.facts),
             docker=node.docker is not None,
             hardened=node.hardened,

@@ -58,6 +58,7 @@ def _probe(action: Action, host: Host) -> tuple[Sighting, Result]:
             paths=wanted,
             programs=looked_for(node),
             services=wanted_services(node),
+            snapshot_dir=node.config.get("etcd-snapshot-dir"),
             key=key,
         )
     except AnsibleError as error:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import yaml
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
@@ -70,6 +72,30 @@ def test_settings_that_would_be_lost_are_listed_ready_to_paste_without_secrets()
     assert Planned({"s1": installed}, k3s_preflight_skip="adoption").errors == ""
     server = {"disable": "traefik", "flannel-iface": "eth1", "etcd-s3-secret-key": "hunter22"}
     assert Planned({"s1": installed}, k3s_server=server, kubelet_max_pods=50, https_proxy="http://p").errors == ""
+
+
+def test_what_k3s_and_systemd_did_unasked_counts_as_lost_too():
+    external = {"k3s_server": {"node-external-ip": "203.0.113.1"}}
+    assert (
+        '"advertise-address": "203.0.113.1"'
+        in Planned({"s1": foreign("--node-external-ip 203.0.113.1")}, **external).errors
+    )
+    proxied = foreign(environment={"HTTPS_PROXY": "http://p", "no_proxy": "localhost, registry.corp"})
+    assert 'no_proxy: ["registry.corp"]' in Planned({"s1": proxied}, https_proxy="http://p").errors
+    for name, is_lost in (("k3s.service", False), ("k3s-main.service", True)):
+        facts = replace(foreign(), foreign=replace(foreign().foreign, name=name, drop_ins=["/mounts.conf"]))
+        assert ("/mounts.conf" in Planned({"s1": facts}).errors) == is_lost
+
+
+def test_the_old_copy_of_a_manifest_goes_in_a_takeover_and_is_only_named_later(tmp_path):
+    (tmp_path / "My_App.yml").write_text("apiVersion: v1\nkind: Namespace\n")
+    found = [
+        f"/var/lib/rancher/k3s/server/manifests/{name}" for name in ("My_App.yml", "other.yml", "my-app.yaml.skip")
+    ]
+    first = Planned({"s1": foreign(manifests=found)}, k3s_manifests=str(tmp_path / "My_App.yml"))
+    assert first.orders["s1"].discard == found[:1]
+    later = Planned({"s1": first.installed("s1", is_enabled=False)}, k3s_manifests=str(tmp_path / "My_App.yml"))
+    assert (later.orders["s1"].discard, found[0] in later.warnings) == ([], True)
 
 
 def test_a_drop_in_is_not_lost_since_it_stays():

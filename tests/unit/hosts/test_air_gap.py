@@ -100,6 +100,16 @@ def test_a_folder_that_ansible_would_read_as_inventory_is_refused(mirror, tmp_pa
     assert os.listdir(tmp_path / "inventory") == ["hosts"]
 
 
+def test_a_folder_in_k3s_ansibles_shape_serves_and_missing_images_are_named(tmp_path):
+    (tmp_path / "k3s-amd64").write_bytes(b"app")
+    (tmp_path / "sha256sum-amd64.txt").write_text(f"{APP}  k3s\n")
+    planned = Planned({"s1": seen(1)}, k3s_release_dir=str(tmp_path))
+    assert [(asset.source, asset.sha256) for asset in planned.orders["s1"].assets] == [
+        (str(tmp_path / "k3s-amd64"), APP)
+    ]
+    assert "no image archive for x86_64" in planned.warnings
+
+
 def test_an_extra_image_is_sent_when_it_differs_and_removed_when_unlisted(tmp_path):
     (tmp_path / "app.tar").write_bytes(b"app")
     listed = {"k3s_extra_images": str(tmp_path / "app.tar"), "k3s_release_images": True}

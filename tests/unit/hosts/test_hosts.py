@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.slipway.k3s.plugins.module_utils._node.trust import file_stem
-from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.orders import order_for
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.orders import join_for, order_for
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.packages import selinux_repository
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.changes import file_changes
@@ -87,7 +87,13 @@ def test_arm64_takes_its_own_binary_and_a_read_only_usr_takes_opt():
         ({}, {}, []),
         ({}, {"container_manager": "docker"}, ["docker.io"]),
         ({"programs": ["dockerd"]}, {"container_manager": "docker"}, []),
-        (USER, {"k3s_rootless": True}, ["uidmap"]),
+        (USER, {"k3s_rootless": True}, ["uidmap", "fuse3"]),
+        (
+            {**RHEL, "os_version": "10.1", "kernel": "6.12.el10", "has_bridge_filter": False},
+            {},
+            ["kernel-modules-extra-6.12.el10"],
+        ),
+        ({**RHEL, "os_version": "10.1"}, {}, []),
         ({"os_names": ["sles", "suse"], "has_apparmor": True}, {}, ["apparmor-parser"]),
         ({**RHEL, "selinux": "enforcing"}, {}, ["k3s-selinux"]),
         ({**RHEL, "selinux": "enforcing"}, {"k3s_agent": {"selinux": False}}, []),
@@ -133,6 +139,21 @@ def test_a_server_on_sqlite_restarts_to_move_to_etcd_and_is_never_rolled_back():
     arguments = (planned.situation, planned.blueprint, planned.situation.hosts["s1"], planned.version)
     staying, moving = (order_for(*arguments, join) for join in ({}, {"cluster-init": True}))
     assert (staying.is_needed, moving.restart, moving.roll_back) == (False, True, False)
+
+
+def test_ipv6_forwarding_keeps_a_default_route_from_router_advertisements():
+    machine = {"advertised_interfaces": ["eth0.5"]}
+    dual = {"kube_pods_subnet": "10.42.0.0/16,fd42::/56", "kube_service_addresses": "10.43.0.0/16,fd43::/112"}
+    assert "net/ipv6/conf/eth0.5/accept_ra = 2" in one(machine, **dual).files("s1")[paths.SYSCTLS].content
+    assert "accept_ra" not in one(machine).files("s1")[paths.SYSCTLS].content
+
+
+def test_agents_with_no_private_network_use_the_servers_external_address():
+    server = {"node-external-ip": "203.0.113.1", "flannel-external-ip": True}
+    planned = Planned({"s1": seen(1), "a2": seen(2)}, k3s_server=server)
+    hosts = planned.situation.hosts
+    assert join_for(planned.situation, hosts["a2"], [hosts["s1"]]) == {"server": "https://203.0.113.1:6443"}
+    assert "advertise-address" not in planned.files("s1")[paths.CONFIG].content
 
 
 def rules(name, facts=None, **variables):

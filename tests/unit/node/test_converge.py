@@ -1,5 +1,6 @@
 import io
 import os
+import platform
 from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
@@ -100,6 +101,19 @@ def test_a_kernel_parameter_that_is_refused_is_reported(host):
 
     host.programs["sysctl"] = sysctl
     assert "vm/typo" in host.apply({"/etc/sysctl.d/90-k3s.conf": "vm.typo = 1"})["notes"][0]
+
+
+def test_a_module_that_cannot_be_loaded_is_reported_where_the_kernel_has_modules(host):
+    assert host.apply({"/etc/modules-load.d/k3s.conf": "overlay"})["notes"] == []
+    host.write(f"/lib/modules/{platform.release()}/modules.dep", "")
+    assert "k3s.conf is loaded" in host.apply({"/etc/modules-load.d/k3s.conf": "typo"})["notes"][0]
+
+
+def test_the_folder_for_snapshots_is_made_private_and_read(host, report):
+    host.apply(snapshot_dir=str(host("/backup/etcd")))
+    assert host("/backup/etcd").stat().st_mode & 0o777 == 0o700
+    os.utime(host.write("/backup/etcd/one", ""), (5, 5))
+    assert probe.probe(host.data_dir, host.binary, [], [], [], str(host("/backup/etcd")))["last_snapshot"] == 5
 
 
 def test_selinux_labels_our_files_and_nothing_below_the_data_directory(host):

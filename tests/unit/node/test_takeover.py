@@ -35,6 +35,7 @@ def test_the_probe_reads_the_running_unit_whatever_its_name(host, report):
         "arguments": ["--node-label", "a=b c"],
         "environment": {"K3S_TOKEN": "se cret", "K3S_URL": "https://s:6443"},
         "config_file": str(host("/etc/rancher/k3s/config.yaml")),
+        "drop_ins": [],
     }
 
 
