@@ -33,6 +33,8 @@ class Zone:
 def _zone_name(value: Any) -> str:
     if (written := values.line(value).removesuffix(":53")) == ".":
         raise ValueError("the resolvers for all other names are upstream_dns_servers")
+    if ":" in written:
+        raise ValueError("CoreDNS's Service has only port 53, so no pod could ask on another: leave the port out")
     return values.dns_name(written)
 
 

@@ -83,6 +83,9 @@ def _config(use: Use, written: dict[str, Any]) -> None:
         )
         for name, pool in sections.items()
     )
+    for part in ("speaker", "controller"):
+        if config.get(part, values.as_written):
+            use.part(part).warn("is not used: write the chart's own keys in k3s_metallb_values.")
     config.refuse_unknown_keys()
     if has_bgp:
         use.part("layer3").warn("is not used: list BGPPeer and BGPAdvertisement objects in k3s_manifests.")
