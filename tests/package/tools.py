@@ -16,7 +16,7 @@ OWN_TOOLS = Path(sys.executable).parent
 OWN_RELEASE = metadata.version("ansible-core")
 # The oldest and the newest ansible-core, each with a Python that it runs on.
 RELEASES = {"2.19.15": "3.11", "2.22.0": "3.13"}
-ACTIONLINT = ("actionlint=1.7.12", "shellcheck")
+ACTIONLINT = ("actionlint=1.7.12", "shellcheck=0.11.0")
 # Tools of ours that the unit tests do not import.
 LINTERS = re.compile(r"(ansible-lint|molecule|mypy|ruff|types-)")
 
