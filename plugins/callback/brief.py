@@ -18,6 +18,12 @@ extends_documentation_fragment:
   - ansible.builtin.result_format_callback
 """
 
+EXAMPLES = r"""
+# In ansible.cfg:
+# [defaults]
+# stdout_callback = slipway.k3s.brief
+"""
+
 from typing import Any
 
 from ansible.playbook.task_include import TaskInclude
