@@ -46,7 +46,7 @@ def prepare() -> Materials:
     if supplied := os.environ.get("K3S_RELEASE_DIR"):
         release = supplied_release(Path(supplied).absolute(), os.environ.get("K3S_VERSION"))
         install_host_packages()
-        return Materials(debian_image(("keepalived",)), *release)
+        return Materials(debian_image(("keepalived",)), *release, tuple(os.environ.get("K3S_UPGRADE", "").split()))
     return stand_in()
 
 
