@@ -2,3 +2,5 @@
 kube_version: "{{ lookup('ansible.builtin.env', 'SLIPWAY_LAB_VERSION') }}"
 k3s_release_dir: "{{ lookup('ansible.builtin.env', 'SLIPWAY_LAB_RELEASE') }}"
 k3s_preflight_skip: [cgroups]
+k3s_start_timeout: 90
+k3s_proof_timeout: 90
