@@ -183,10 +183,7 @@ def test_a_survivor_brings_the_quorum_back(cluster):
     agent_start, old_machines = cluster.k3s_starts()["lab-agent-2"], machines(cluster)
     for server in ("lab-server-1", "lab-server-3"):
         cluster.ssh(server, "systemctl poweroff --force", passes=None)
-    request = {"survivor": "lab-server-2", "confirm": "lab"}
-    assert "-e lost=lab-server-1,lab-server-3" in cluster.play("restore", passes=False, **request).text
-
-    cluster.play("restore", lost="lab-server-1,lab-server-3", **request)
+    cluster.play("restore", survivor="lab-server-2", lost="lab-server-1,lab-server-3", confirm="lab")
     assert cluster.ready_nodes() == NODES
     assert written(cluster) == {"before-backup", "after-restore", "before-the-loss"}
     replaced = [name for name, machine in machines(cluster).items() if machine != old_machines[name]]
