@@ -88,6 +88,7 @@ def reset_etcd(binary: str, data_dir: Path, from_snapshot: bool, environment: Ma
     """Make this server etcd's only member, with the snapshot's data or its own."""
     snapshot = data_dir / READY_TO_RESTORE
     options = [f"--cluster-reset-restore-path={snapshot}", "--etcd-s3=false"] if from_snapshot else []
+    options.append("--server=")  # k3s refuses a reset while one is set, as it may be in somebody else's drop-in
     (data_dir / "server/db/reset-flag").unlink(missing_ok=True)  # a killed run's
     # Not a pipe, which the runtime that k3s starts on the way could hold open.
     with tempfile.TemporaryFile("w+", errors="replace") as log:

@@ -131,7 +131,7 @@ def test_the_token_reaches_a_reset_through_the_environment(tmp_path):
     binary = program(tmp_path, 'echo "$K3S_TOKEN $*" > call; echo restart without --cluster-reset flag now')
     write(tmp_path / "server/db/reset-flag", "", 0o600)
     restore.reset_etcd(binary, tmp_path, False, {"K3S_TOKEN": "hush"}, 10)
-    assert (tmp_path / "call").read_text() == "hush server --cluster-reset\n"
+    assert (tmp_path / "call").read_text() == "hush server --cluster-reset --server=\n"
     assert not (tmp_path / "server/db/reset-flag").exists()
 
 
