@@ -106,6 +106,14 @@ def test_removing_the_chart_needs_confirm(cluster):
     assert cluster.kubectl("get", "secrets", "--namespace=kube-system", "-lslipway.k3s/addon", "-oname") == ""
 
 
+def test_a_manifest_that_the_api_refuses_fails_the_run_with_the_reason(cluster, tmp_path):
+    service = "{apiVersion: v1, kind: Service, metadata: {name: x, namespace: default}, spec: {ports: [{port: 0}]}}"
+    (tmp_path / "bad.yml").write_text(service)
+    text = cluster.play("site", passes=False, k3s_manifests=[str(tmp_path / "bad.yml")]).text
+    assert "The cluster refuses the manifest bad." in text
+    assert "must be between 1 and 65535" in text
+
+
 def test_harbors_passwords_outlive_harbor(cluster):
     """The lab cannot fetch its chart, so these runs do not wait for it."""
 

@@ -1,5 +1,7 @@
 ---
-k3s_manifests: [greeting.yml.j2]
+k3s_start_timeout: 90
+k3s_proof_timeout: 90
+k3s_manifests: [../greeting.yml.j2]
 k3s_dns_records:
   vault.example.org: 192.0.2.10
   "*.apps.example.org": [192.0.2.20, 192.0.2.21]
