@@ -25,8 +25,7 @@ jobs:
       - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
       - uses: mamba-org/setup-micromamba@v2
-      - run: make lint unit
-      - run: .venv/bin/pytest tests/package
+      - run: make lint unit package
 
   sanity:
     name: Sanity on ansible-core ${{ matrix.ansible }}
@@ -77,6 +76,7 @@ jobs:
         k3s: [v1.34.3+k3s1, v1.36.5+k3s1]
     env:
       K3S_VERSION: ${{ matrix.k3s }}
+      K3S_UPGRADE: v1.34.3+k3s1 v1.35.3+k3s1  # for the scenario that upgrades
       K3S_RELEASE_DIR: /var/tmp/k3s-releases
       SCENARIO: ${{ matrix.scenario }}
     steps:
@@ -85,13 +85,15 @@ jobs:
       - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
       - uses: mamba-org/setup-micromamba@v2
-      # The lab has no route out, so the release is fetched first.
+      # The lab has no route out, so the releases are fetched first.
       - name: Fetch the real k3s
         env:
           GH_TOKEN: ${{ github.token }}
-        run: >-
-          gh release download "$K3S_VERSION" --repo k3s-io/k3s --dir "$K3S_RELEASE_DIR/$K3S_VERSION"
-          --pattern k3s --pattern sha256sum-amd64.txt --pattern k3s-airgap-images-amd64.tar.zst
+        run: |
+          for version in $K3S_VERSION $K3S_UPGRADE; do
+            gh release download "$version" --repo k3s-io/k3s --dir "$K3S_RELEASE_DIR/$version" --skip-existing \
+              --pattern k3s --pattern sha256sum-amd64.txt --pattern k3s-airgap-images-amd64.tar.zst
+          done
       - run: make setup
       - name: Run the scenario
-        run: sudo --preserve-env=K3S_VERSION,K3S_RELEASE_DIR env "PATH=$PATH" make scenario "S=$SCENARIO"
+        run: sudo --preserve-env=CI,K3S_VERSION,K3S_UPGRADE,K3S_RELEASE_DIR env "PATH=$PATH" make scenario "S=$SCENARIO"

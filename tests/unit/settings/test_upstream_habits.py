@@ -11,6 +11,14 @@ def test_the_agents_drop_ins_do_not_reach_the_servers(tmp_path):
     assert (result.server.taints, [str(taint) for taint in result.agent.taints]) == ((), ["worker=only:NoExecute"])
 
 
+def test_every_archive_in_the_airgap_folder_is_sent_once(tmp_path):
+    for name in ("k3s", "k3s-airgap-images-amd64.tar.zst", "mine.tar.gz", "k3s-selinux.rpm"):
+        (tmp_path / name).touch()
+    result = valid(airgap_dir=str(tmp_path))
+    assert [image.source for image in result.agent.release.extra_images] == [str(tmp_path / "mine.tar.gz")]
+    assert "k3s-selinux.rpm, which is not installed" in result.warnings
+
+
 def test_the_server_location_is_the_agents_too():
     assert valid(k3s_server_location="/srv/k3s").agent.data_dir == "/srv/k3s"
 

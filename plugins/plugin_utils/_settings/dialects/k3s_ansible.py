@@ -5,7 +5,8 @@ from __future__ import annotations
 from ... import _input as parse
 from .. import effects, raw_config, registries, values
 from ..groups import uses_k3s_groups
-from ..reading import Reading, Variable
+from ..model import Download
+from ..reading import Reading, Use, Variable
 from ..rows import config, on_agents, on_servers, option, setting, unless_off, unused
 from .native import claim_release_folder
 
@@ -17,6 +18,15 @@ def in_its_inventory(reading: Reading) -> bool:
 
 def _group_name(name: str, role: str) -> Variable:
     return Variable(name, values.line, lambda use, group: None, f"The name of the {role}s' group: `{role}`.")
+
+
+def _airgap_dir(use: Use, written: str) -> None:
+    claim_release_folder(use, written)
+    for path in sorted(use.reading.locate(written).glob("*")):
+        if path.name.endswith((".tar", ".tar.gz", ".tar.zst")) and not path.name.startswith("k3s-airgap-images-"):
+            use.part(path.name, secret=True).put("release.extra_images", path.name, Download(str(path), None))
+        elif path.suffix == ".rpm":
+            use.warn(f"holds {path.name}, which is not installed: put it in the hosts' image or repositories.")
 
 
 VARIABLES = (
@@ -35,7 +45,7 @@ VARIABLES = (
     Variable("registries_config_yaml", values.mapping, registries.claim_file, "`registries.yaml`, as text.", True),
     Variable("extra_service_envs", values.environment, effects.environment, "As `k3s_service_env_vars`.", True),
     Variable("extra_manifests", effects.paths, effects.manifests, "As `k3s_manifests`.", applies=on_servers),
-    Variable("airgap_dir", values.line, claim_release_folder, "As `k3s_release_dir`."),
+    Variable("airgap_dir", values.line, _airgap_dir, "As `k3s_release_dir`; its other image archives are sent too."),
     Variable(
         "use_external_database",
         parse.boolean,
