@@ -21,6 +21,7 @@ LOGIN = {
     "ansible_ssh_private_key_file": str(LAB / "box-key"),
     "ansible_ssh_common_args": f"-o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={LAB}/box-key.hosts",
 }
+SETTINGS = {"cluster_id": "box", "k3s_preflight_skip": ["cgroups"], "k3s_start_timeout": 90, "k3s_proof_timeout": 90}
 
 
 def static_cluster(folder, groups, **variables):
@@ -30,7 +31,7 @@ def static_cluster(folder, groups, **variables):
         group: {"hosts": {name: {"ansible_host": addresses[f"box-host-{number}"]} for name, number in hosts.items()}}
         for group, hosts in groups.items()
     }
-    inventory["all"] = {"vars": {**LOGIN, "cluster_id": "box", "k3s_preflight_skip": ["cgroups"], **variables}}
+    inventory["all"] = {"vars": {**LOGIN, **SETTINGS, **variables}}
     folder.mkdir(exist_ok=True)
     (folder / "hosts.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
     return Cluster(folder)
