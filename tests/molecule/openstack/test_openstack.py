@@ -140,19 +140,14 @@ def test_the_api_answers_on_the_virtual_ip_after_its_holder_is_powered_off(clust
     assert cluster.ssh(AGENTS[0], "hostname") == AGENTS[0], "a private node is reached through another server"
 
 
-def test_the_next_run_powers_it_on(cluster, project, endpoint):
-    cluster.play("site")
-    assert {server.status for server in project.compute.servers()} == {"ACTIVE"}
-    assert cluster.ready_nodes() == AGENTS + SERVERS
-    assert len(holders(cluster, endpoint)) == 1
-
-
-def test_shrinking_removes_the_node_with_its_machine(cluster, project):
+def test_the_next_run_powers_it_on_and_shrinks_by_one_agent(cluster, project, endpoint):
     cluster.variables["lab_agents"] = 1
     cluster.play("site", confirm="lab")
-    assert sorted(cluster.nodes()) == [AGENTS[0], *SERVERS]
-    assert sorted(server.name for server in project.compute.servers()) == [AGENTS[0], *SERVERS]
+    staying = [AGENTS[0], *SERVERS]
+    assert sorted(cluster.nodes()) == cluster.ready_nodes() == staying
+    assert {server.name: server.status for server in project.compute.servers()} == dict.fromkeys(staying, "ACTIVE")
     assert list(project.network.ports(name=AGENTS[1])) == []
+    assert len(holders(cluster, endpoint)) == 1
 
 
 def test_replacing_the_holder_keeps_its_addresses_and_the_clusters_data(cluster, endpoint):
