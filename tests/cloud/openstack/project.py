@@ -21,6 +21,10 @@ def needs(*services):
     return pytest.mark.skipif(not set(services) <= set(SERVICES), reason=f"needs the lab's {', '.join(services)}")
 
 
+# A build of its own for one further case: too slow for every commit.
+thorough = pytest.mark.skipif(os.environ.get("CI") == "true", reason="slow: runs when CI is not true")
+
+
 def pool(role, count=1, **settings):
     return {"role": role, "count": count, "size": "m1.small", "image": "blank", **settings}
 

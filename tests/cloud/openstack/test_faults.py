@@ -8,7 +8,7 @@ import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
-from tests.cloud.openstack.project import Project, needs, pool, steps
+from tests.cloud.openstack.project import Project, needs, pool, steps, thorough
 from tests.lab.openstack import control
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -83,6 +83,7 @@ def test_runs_that_are_all_killed_after_one_write_still_get_there(project):
 
 
 @needs("octavia", "designate", "cinder")
+@thorough
 def test_lost_replies_double_nothing_and_a_killed_destroy_resumes(project):
     as_found, cluster = project.counts(), everything(project)
     for kind in (

@@ -7,7 +7,7 @@ import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
-from tests.cloud.openstack.project import KEY, pool
+from tests.cloud.openstack.project import KEY, pool, thorough
 from tests.lab.openstack import control
 
 
@@ -62,6 +62,7 @@ def test_an_existing_network_router_and_key_pair(project):
     assert project.network.get_router(router).routes == theirs
 
 
+@thorough
 def test_a_network_of_its_own_on_an_existing_router(project):
     project.foreign_network()
     as_found = project.contents()
@@ -75,6 +76,7 @@ def test_a_network_of_its_own_on_an_existing_router(project):
     assert project.contents() == as_found
 
 
+@thorough
 def test_a_provider_network_has_no_router_and_no_floating_ips(project):
     cluster = project.cluster(network={"name": "provider"}, pools={"server": {"user_data_format": "ignition"}})
     with pytest.raises(Refused, match=r"(?s)no router joins the subnet.*allows a member no virtual IP"):
@@ -89,6 +91,7 @@ def test_a_provider_network_has_no_router_and_no_floating_ips(project):
     cluster.assert_settled()
 
 
+@thorough
 def test_destroy_names_what_blocks_it_and_resumes(project):
     as_found = project.contents()
     cluster = project.cluster(api={"kind": "virtual_ip", "public": False}, pools={"server": {"count": 0}})

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
-from tests.cloud.openstack.project import OFFICE, eventually, needs, pool, steps
+from tests.cloud.openstack.project import OFFICE, eventually, needs, pool, steps, thorough
 from tests.lab.openstack import control
 
 
@@ -68,6 +68,7 @@ def test_load_balancer_with_dns(project):
 
 
 @needs("octavia")
+@thorough
 def test_destroy_removes_only_the_service_balancers_of_this_cluster(project):
     octavia = project.cloud.load_balancer
     network, subnet, _ = project.foreign_network()

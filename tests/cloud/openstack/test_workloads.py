@@ -9,7 +9,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.openstack impo
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 from keystoneauth1.exceptions import HttpError
 
-from tests.cloud.openstack.project import needs, steps
+from tests.cloud.openstack.project import needs, steps, thorough
 from tests.lab.openstack import control
 from tests.lab.openstack.layout import PASSWORD, login
 
@@ -81,6 +81,7 @@ def test_the_generated_cloud_conf_signs_in_until_the_cluster_is_destroyed(projec
     assert refusal.value.http_status in (401, 404)
 
 
+@thorough
 def test_one_credential_serves_all_runs_and_colleagues_and_is_made_again_when_lost(project):
     cluster = project.cluster(network={"name": "provider"})
     control.lose_reply(503, method="POST", path="/application_credentials$")
@@ -122,6 +123,7 @@ def test_a_restricted_login_is_asked_for_a_credential_and_an_admin_passes_on_no_
     assert sorted(role["name"] for role in credential.roles) == ["member", "reader"]
 
 
+@thorough
 def test_metallbs_addresses_are_reserved_and_allowed_on_every_node(project):
     def reserved():
         return sorted(ip["ip_address"] for port in project.network.ports(name="a-balancers") for ip in port.fixed_ips)
