@@ -31,6 +31,8 @@ def run(command: list[str]) -> int:
         "SLIPWAY_LAB_DIR": str(FOLDER / "scratch"),
         "SLIPWAY_LAB_PYTHON": sys.executable,
         "SLIPWAY_STATE_DIR": str(STATE),
+        # Molecule remembers that it has created machines, which must not outlive them.
+        "MOLECULE_EPHEMERAL_DIRECTORY": str(FOLDER / "scratch/molecule"),
     }
     with lock.held() as descriptor, _janitor(descriptor):
         clean()
