@@ -5,7 +5,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: cluster
 short_description: The machines of a k3s cluster, as declared and as found
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Reads a file whose name ends in C(cluster.yml) and asks its provider which machines exist.

@@ -5,7 +5,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: azure_cluster
 short_description: Build the machines and network of a k3s cluster on Azure
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers
 description:
   - Creates, repairs or deletes a cluster's resource group, network, security group, NAT gateway, API load balancer,

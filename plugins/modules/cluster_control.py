@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_control
 short_description: Lock the cluster, or wait for, drain, label or remove nodes
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs on a server, and renews the run's lock with every operation.

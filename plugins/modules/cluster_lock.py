@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_lock
 short_description: Take or release the cluster's lock
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs on a server whose API answers.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_machines
 short_description: Create, repair or delete the machines of cluster.yml
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs the provider that the inventory names, with the ports and routes that the settings need.

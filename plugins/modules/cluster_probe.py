@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_probe
 short_description: Probe a node for the planner
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Calls M(slipway.k3s.node_probe) and keeps the report. A host that does not answer is recorded, and the

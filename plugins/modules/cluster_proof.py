@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_proof
 short_description: Prove that pods, Services and DNS work
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs on a server. It starts one small pod on each node, and removes them afterwards.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_report
 short_description: Save the kubeconfig and sum the run up
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Fails if the plan had to leave a node as it was.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_review
 short_description: Hold the settings against the live cluster
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Refuses what cannot change, a removal that is not confirmed, and a cluster that another run holds.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_settings
 short_description: Read and validate every node's settings
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Reports all errors at once, and keeps the result for the tasks that follow. Run it once, not per host.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_users
 short_description: Keep a kubeconfig on the controller for each declared user
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Runs on a server whose API answers, and contacts it only when a certificate is missing or near its end.

@@ -5,7 +5,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: local_cluster
 short_description: Run a cluster's machines on the controller, as systemd-nspawn containers
-version_added: 0.1.0
+version_added: 1.0.0
 description:
   - Makes a bridge, its firewall rules and one machine per node, each with systemd, sshd and cloud-init.
     It installs no Kubernetes.

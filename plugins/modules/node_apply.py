@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_apply
 short_description: Write a node's files as one set, and restart k3s
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - If k3s does not return by the deadline, the task fails with its journal.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_probe
 short_description: Report a node's machine, files and cluster
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - The report holds secrets, so it is returned masked with O(key).

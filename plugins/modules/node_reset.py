@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_reset
 short_description: Stop k3s for good, or remove it with its data
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Disks that are mounted below the data directory are left alone.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_snapshot
 short_description: Take a snapshot of embedded etcd or SQLite
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - It stays on the server, in C(server/db/snapshots) under the data directory.

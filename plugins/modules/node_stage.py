@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: node_stage
 short_description: Prepare a host, and bring it verified release files
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - k3s itself is not changed until M(slipway.k3s.node_apply) runs.

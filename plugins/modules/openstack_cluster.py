@@ -5,7 +5,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: openstack_cluster
 short_description: Build the machines and network of a k3s cluster on OpenStack
-version_added: 0.1.0
+version_added: 1.0.0
 author: The slipway.k3s maintainers
 description:
   - Creates, repairs or deletes a cluster's network, security groups, servers, volumes, API endpoint and DNS records.
