@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .converge import TOOLS, VIP_UNIT, retire_units
-from .docker import DOCKER_FILES, remove_pod_containers
+from .docker import remove_pod_containers
 from .firewall import set_firewall_rules
 from .host_entries import set_host_entries
 from .record import STATE, Record
@@ -72,7 +72,7 @@ def wipe(data_dir: Path, binary: Path) -> None:
 
 def kill_pods(data_dir: Path) -> None:
     """What stopping the unit leaves behind."""
-    if DOCKER_FILES[0].exists():
+    if "docker.service" in (read(UNIT) or "") and Service("docker.service").is_active():
         remove_pod_containers()
     for process in _pod_processes(data_dir):
         with suppress(ProcessLookupError):

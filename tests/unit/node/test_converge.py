@@ -174,6 +174,16 @@ def test_reset_leaves_nothing_but_a_volume_below_the_data_directory(host):
     assert host.active == host.enabled == set()
 
 
+@pytest.mark.parametrize(("needs", "runs", "asked"), [(True, True, 1), (True, False, 0), (False, True, 0)])
+def test_reset_asks_docker_only_where_it_is_the_runtime_and_runs(host, monkeypatch, needs, runs, asked):
+    calls = []
+    monkeypatch.setattr(teardown, "remove_pod_containers", lambda: calls.append("remove"))
+    host.apply({"/etc/systemd/system/k3s.service": sandbox.OUR_UNIT + "Wants=docker.service\n" * needs})
+    host.active |= {"docker.service"} if runs else set()
+    teardown.wipe(host.data_dir, host.binary)
+    assert (len(calls), host.files()) == (asked, set())
+
+
 def test_a_wrong_checksum_stages_nothing(host):
     with pytest.raises(Failure, match="but the release lists"):
         release.stage("k3s", sha256(b"right").hexdigest(), lambda: io.BytesIO(b"wrong"))
