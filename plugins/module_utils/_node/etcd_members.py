@@ -10,6 +10,7 @@ import mmap
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 MAGIC = 0xED0CDAED
 BRANCH = 0x01
@@ -21,15 +22,14 @@ BUCKET = struct.Struct("=Q8x")  # root page, or 0 when the page follows inline
 
 
 def members_on_disk(server_dir: Path) -> list[str] | None:
-    """By node name. None when the file cannot be read, as it may be changing."""
+    """By address. None when the file cannot be read, as it may be changing."""
     try:
         with (server_dir / "db/etcd/member/snap/db").open("rb") as file:  # noqa: SIM117 (Python 3.9)
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 members = list(_members(data))
-    except (OSError, ValueError, KeyError, struct.error, RecursionError):
+    except (OSError, ValueError, LookupError, TypeError, struct.error, RecursionError):
         return None
-    # k3s calls a member <node>-<8 hex digits>.
-    return sorted(name.rpartition("-")[0] for name in members) or None
+    return sorted(members) or None
 
 
 def _members(data: mmap.mmap) -> Iterator[str]:
@@ -40,9 +40,8 @@ def _members(data: mmap.mmap) -> Iterator[str]:
     bucket = {key: start for key, start, _ in _entries(data, root * size, size)}[b"members"]
     (page,) = BUCKET.unpack_from(data, bucket)
     for _, start, length in _entries(data, page * size or bucket + BUCKET.size, size):
-        # Learners count, because etcd 3.5 does not record their promotion here. One that never started has no name.
-        if name := json.loads(data[start : start + length]).get("name"):
-            yield name
+        # etcd 3.5 writes this when the member is added, and not again: a joiner stays a learner without a name.
+        yield str(urlsplit(json.loads(data[start : start + length])["peerURLs"][0]).hostname)
 
 
 def _entries(data: mmap.mmap, page: int, size: int) -> Iterator[tuple[bytes, int, int]]:

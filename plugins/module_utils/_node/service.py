@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pwd
+import re
 import time
 from collections.abc import Callable
 
@@ -12,6 +13,9 @@ from .units import ROOTLESS_UNIT, UNIT, foreign_units, rootless_user
 
 CRASHES_TOLERATED = 3
 JOURNAL_LINES = 30
+SEARCHED_LINES = 5000
+CAUSES_SHOWN = 4
+FATAL = re.compile(r"level=fatal|^Error: |^panic: |command failed|unknown flag|flag provided but not defined")
 
 
 class Service:
@@ -75,8 +79,12 @@ class Service:
 
     def journal(self, since: int) -> str:
         unit = f"_SYSTEMD_USER_UNIT={self.name}" if self.user else f"--unit={self.name}"
-        options = (unit, f"--since=@{since}", f"--lines={JOURNAL_LINES}", "--output=cat", "--no-pager")
-        return "\n".join(f"  {line[:400]}" for line in attempt("journalctl", *options).stdout.splitlines())
+        options = (unit, f"--since=@{since}", f"--lines={SEARCHED_LINES}", "--output=cat", "--no-pager")
+        lines = attempt("journalctl", *options).stdout.splitlines()
+        # In a crash loop the last lines are those of the next start, so what ended the earlier ones is shown too.
+        causes = list(filter(FATAL.search, lines[:-JOURNAL_LINES]))[-CAUSES_SHOWN:]
+        shown = [*causes, *(["..."] if causes else []), *lines[-JOURNAL_LINES:]]
+        return "\n".join(f"  {line[:400]}" for line in shown)
 
 
 def reload_units() -> None:

@@ -66,7 +66,8 @@ def cold_start(plan: Plan, problems: Problems) -> None:
 def _has_left(situation: Situation, host: Host) -> bool:
     """A killed run took it out of etcd, and did not get to its machine."""
     lists = [other.facts.etcd_members for other in situation.members if other.facts.etcd_members]
-    return host.is_surplus and not host.facts.is_enabled and any(host.node.name not in names for names in lists)
+    is_retired = host.is_surplus and not host.facts.is_enabled
+    return is_retired and any(situation.address_of(host) not in members for members in lists)
 
 
 def _has_quorum_on_disk(situation: Situation) -> bool:
@@ -74,9 +75,10 @@ def _has_quorum_on_disk(situation: Situation) -> bool:
     if not holders:
         return situation.datastore != "etcd" or any(host.facts.datastore for host in situation.members)
     # A member that was away may have an old list. Starting does no harm, so any list with a majority will do.
-    names = {host.node.name for host in holders}
-    if lists := [host.facts.etcd_members for host in holders if host.facts.etcd_members]:
-        return any(2 * len(names.intersection(members)) > len(members) for members in lists)
+    addresses = {situation.address_of(host) for host in holders}
+    lists = [host.facts.etcd_members for host in holders if host.facts.etcd_members]
+    if any(2 * len(addresses.intersection(members)) > len(members) for members in lists):
+        return True
     if len(holders) == 1 and "server" not in holders[0].facts.config:
         return True
     expected = [host for host in situation.servers if host.node.runs_etcd and (host.is_member or not host.is_surplus)]

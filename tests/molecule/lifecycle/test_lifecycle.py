@@ -147,7 +147,7 @@ def test_a_stopped_cluster_starts_again(cluster, writer, tmp_path):
     data = tmp_path / "db/etcd/member/snap/db"
     data.parent.mkdir(parents=True)
     data.write_bytes(base64.b64decode(cluster.ssh("lab-server-3", f"base64 {SERVER_DIR}/{data.relative_to(tmp_path)}")))
-    assert members_on_disk(tmp_path) == SURVIVORS[2:]
+    assert members_on_disk(tmp_path) == sorted(cluster.hosts[server]["ip"] for server in SURVIVORS[2:])
     play = cluster.play("site")
     assert "Start lab-server-1, lab-server-3, lab-server-4" in play.text
     assert cluster.ready_nodes() == SURVIVORS

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.slipway.k3s.plugins.module_utils._node import converge, probe, release, rootless, teardown
 from ansible_collections.slipway.k3s.plugins.module_utils._node.record import Record
+from ansible_collections.slipway.k3s.plugins.module_utils._node.service import Service
 from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure
 
 from tests.unit.node import sandbox
@@ -201,3 +202,9 @@ def test_a_record_that_cannot_be_read_says_why(host, content, message):
     host.write("/var/lib/slipway/node.json", content)
     with pytest.raises(Failure, match=message):
         Record.load()
+
+
+def test_the_journal_shows_what_ended_an_earlier_start(host):
+    lines = ["starting", "Error: unknown flag: --nope", *["starting again"] * 40]
+    host.programs["journalctl"] = lambda *words: "\n".join(lines)
+    assert Service().journal(0).split("\n") == ["  Error: unknown flag: --nope", "  ...", *["  starting again"] * 30]

@@ -9,7 +9,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation imp
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
 
 from tests.unit.planner.sightings import sighting_of
-from tests.unit.planner.world import BAD_ARGUMENT, Disk, Unsafe
+from tests.unit.planner.world import BAD_ARGUMENT, Disk, Unsafe, address_of
 from tests.unit.settings.support import AGENT, SERVER, host, resolved
 
 CLUSTER_ID = "model"
@@ -24,11 +24,6 @@ class Inventory:
     max_pods: int = 100
     is_bad: bool = False
     tier: str = "web"
-
-
-def address_of(name):
-    role, number = name.split("-")
-    return f"192.0.2.{int(number) + 100 * (role == 'agent')}"
 
 
 @cache

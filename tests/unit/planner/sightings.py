@@ -4,6 +4,8 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import C
 from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import MachineFacts, NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
 
+from tests.unit.planner.world import address_of
+
 
 def sighting_of(world, machine):
     if machine.is_dead or not machine.answers_ssh:
@@ -21,7 +23,7 @@ def sighting_of(world, machine):
             is_running=world.is_active(machine),
             is_enabled=disk.enabled,
             datastore="etcd" if disk.member else None,
-            etcd_members=disk.known_members,
+            etcd_members=disk.known_members and list(map(address_of, disk.known_members)),
             has_password=disk.password is not None,
             ca_hash=disk.cluster and disk.cluster.ca,
             token=held and f"K10{held.ca}::server:{held.token}",

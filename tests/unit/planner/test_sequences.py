@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.unit.planner.playbook import Inventory, Run, address_of
-from tests.unit.planner.world import Disk, Unsafe, World
+from tests.unit.planner.playbook import Inventory, Run
+from tests.unit.planner.world import Disk, Unsafe, World, address_of
 
 SEQUENCES = int(os.environ.get("SLIPWAY_SEQUENCES", "200"))
 BATCH = 50

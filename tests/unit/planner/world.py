@@ -85,6 +85,11 @@ class Machine:
         return bool(self.process) and BAD_ARGUMENT not in self.process.config.get("kubelet-arg", ())
 
 
+def address_of(name):
+    role, number = name.split("-")
+    return f"192.0.2.{int(number) + 100 * (role == 'agent')}"
+
+
 @cache
 def _parsed(text):
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
