@@ -49,6 +49,8 @@ class Wait:
         obstacles = [self._why_not_applied(name) for name in behind]
         states = chart_states(self.api)
         for key, chart in states.items():
+            if self.charts.get(key) in behind:
+                continue  # it is still the old chart, which must not use up the one fresh try
             if key in self.charts or key in self.optional or (chart["is_ours"] and chart["is_leaving"]):
                 obstacles += (f"{key.partition('/')[2]}: {cause}" for cause in self._chart_obstacles(key, chart))
         for key, manifest in self.charts.items():
