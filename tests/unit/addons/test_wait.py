@@ -132,3 +132,14 @@ def test_nodes_with_a_volumes_last_healthy_replica_cannot_leave():
     require_copies_elsewhere(api, ["n2", "n3"])
     with pytest.raises(Failure, match="volumes b have no healthy replica outside n1"):
         require_copies_elsewhere(api, ["n1"])
+
+
+def test_the_fresh_try_waits_until_k3s_has_applied_the_new_manifest():
+    record = {"metadata": meta("release.v2", labels={"name": "web", "version": "2", "status": "failed"})}
+    api = Api(secrets=[record])
+    waiting = wait(api, checksum="mended")
+    waiting.obstacles()
+    assert api.deleted == []
+    api.lists["addons"][0]["spec"]["checksum"] = "mended"
+    waiting.obstacles()
+    assert api.deleted == ["release.v2", "helm-install-web"]
