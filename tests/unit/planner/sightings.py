@@ -1,9 +1,12 @@
 """What the probe would report of the model's machines."""
 
+from dataclasses import replace
+
 from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import ClusterView, NodeView
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import MachineFacts, NodeFacts, Sighting
+from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
 
+from tests.unit.hosts.seen import MACHINE
 from tests.unit.planner.world import address_of
 
 
@@ -14,7 +17,7 @@ def sighting_of(world, machine):
     held = disk.cluster if machine.is_server else None
     return Sighting(
         NodeFacts(
-            machine=_machine(machine.address),
+            machine=replace(MACHINE, interfaces={"eth0": [machine.address]}),
             version=disk.version and Version.parse(disk.version),
             assets={"/usr/local/bin/k3s": {"version": disk.version}} if disk.version else {},
             files=disk.files,
@@ -30,25 +33,6 @@ def sighting_of(world, machine):
             agent_token=held and f"K10{held.ca}::node:{held.agent_token}",
             cluster=_view(world) if world.is_active(machine) and world.serves_api(machine) else None,
         )
-    )
-
-
-def _machine(address):
-    return MachineFacts(
-        architecture="x86_64",
-        os_names=["debian"],
-        has_systemd=True,
-        is_root=True,
-        memory_mb=4096,
-        free_disk_mb=40000,
-        cgroup_version=2,
-        cgroup_controllers=["cpu", "memory", "pids"],
-        clock_offset=0,
-        interfaces={"eth0": [address]},
-        default_interface="eth0",
-        listening_ports=[],
-        package_manager="apt-get",
-        programs=[],
     )
 
 
