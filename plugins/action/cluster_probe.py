@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._facts import Sighting
 from ..plugin_utils._planner.situation import Host
+from ..plugin_utils._probe.facts import Sighting
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.probing import probe_host
 from ..plugin_utils._runtime.survey import Progress

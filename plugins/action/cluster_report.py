@@ -8,13 +8,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..plugin_utils._artifacts import Artifacts, write_private
-from ..plugin_utils._kubeconfig import kubeconfigs
+from ..plugin_utils._artifacts.folder import Artifacts, write_private
 from ..plugin_utils._planner.situation import Situation
 from ..plugin_utils._problems import Refused, bulleted
+from ..plugin_utils._report.kubeconfig import kubeconfigs
+from ..plugin_utils._report.status import as_table, cluster_status
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
-from ..plugin_utils._status import as_table, cluster_status
 
 
 class ActionModule(Action):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils._kube.ledger import held_by
-from ..plugin_utils._holder import is_dead
 from ..plugin_utils._planner.certificates import expiry_warnings
 from ..plugin_utils._planner.restore import admit_restore
 from ..plugin_utils._planner.review import admit, held_settings
@@ -13,6 +12,7 @@ from ..plugin_utils._planner.unfinished import refuse_during_reencryption, refus
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.addons import settle_addons
+from ..plugin_utils._runtime.holder import is_dead
 from ..plugin_utils._runtime.maintenance import check_archive
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
 

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..plugin_utils import _input as parse
-from ..plugin_utils._facts import Sighting
-from ..plugin_utils._holder import name_this_run
 from ..plugin_utils._inventory.hosts import EVERY_NODE
 from ..plugin_utils._planner.situation import Host, Request, VerbOptions
+from ..plugin_utils._probe.facts import Sighting
 from ..plugin_utils._problems import Problems, Refused
+from ..plugin_utils._report.status import FORMATS
 from ..plugin_utils._runtime.action import Action, Result
+from ..plugin_utils._runtime.holder import name_this_run
 from ..plugin_utils._runtime.survey import Progress, Survey
 from ..plugin_utils._runtime.variables import inventory_hosts, optional
 from ..plugin_utils._settings.model import HostVariables
 from ..plugin_utils._settings.resolve import resolve, roles_of
-from ..plugin_utils._status import FORMATS
 
 STATES = ("running", "planned", "stopped", "building", "failed", "surplus")
 

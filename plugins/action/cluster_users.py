@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from ..plugin_utils._kubeconfig import kubeconfigs
+from ..plugin_utils._artifacts.users import UserFiles
+from ..plugin_utils._report.kubeconfig import kubeconfigs
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.survey import Survey, load_situation
-from ..plugin_utils._users import UserFiles
 
 
 class ActionModule(Action):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from ansible.module_utils.urls import open_url
 
-from ..plugin_utils._downloads import fill_folder
+from ..plugin_utils._artifacts.downloads import fill_folder
 from ..plugin_utils._inventory.hosts import ROLE_GROUPS
 from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result

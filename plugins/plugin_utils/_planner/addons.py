@@ -9,7 +9,7 @@ from .._addons.catalogue import ADDONS, chosen
 from .._addons.files import PREFIX, addon_of
 from .._addons.objects import dig, objects_in
 from .._addons.own_charts import own_charts
-from .._cluster_view import ClusterView
+from .._probe.cluster_view import ClusterView
 from .._problems import some
 from .._settings.effects import OWN_MANIFEST_PREFIX
 from .manifests import EMPTIED, NETWORK_PLUGIN, absent_servers, checksum, data_at_stake, live_manifests, manifests_on

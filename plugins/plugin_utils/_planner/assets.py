@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from ...module_utils._node.release import listed_checksum
 from ...module_utils._node.system import Failure, sha256
-from .._facts import NodeFacts
+from .._probe.facts import NodeFacts
 from .._problems import Refused
 from .._render.blueprint import binary_path
 from .._settings.model import Download, NodeSettings, Release

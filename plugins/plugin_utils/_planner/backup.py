@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 
-from .._backup import Origin
+from .._artifacts.backup import Origin
 from .._problems import Problems, Refused, bulleted
 from .._settings.options import SECRET_OPTIONS
 from .blank import empty_plan

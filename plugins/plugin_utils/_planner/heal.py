@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._cluster_view import NodeView
+from .._probe.cluster_view import NodeView
 from .._problems import Problems, Refused, bulleted, some
 from .blank import empty_plan
 from .orders import has_node_object

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._facts import MachineFacts
+from .._probe.facts import MachineFacts
 from .._render.templates import render_template
 from .._settings.model import HostPackage, NodeSettings
 

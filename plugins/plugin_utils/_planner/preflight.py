@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Mapping
 
-from .._facts import MachineFacts
+from .._probe.facts import MachineFacts
 from .._problems import Problems, some
 from .._render.addresses import attachment_of
 from .adoption import rival_manifests, would_be_lost

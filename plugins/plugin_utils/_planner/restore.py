@@ -6,9 +6,9 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._backup import Origin
-from .._cluster_view import ClusterView
-from .._facts import NodeFacts, Sighting
+from .._artifacts.backup import Origin
+from .._probe.cluster_view import ClusterView
+from .._probe.facts import NodeFacts, Sighting
 from .._problems import Problems, Refused, bulleted, did_you_mean, some
 from .._render.blueprint import Credentials
 from .._settings.live import hold_live_values

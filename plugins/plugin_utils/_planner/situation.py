@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .._backup import Origin
-from .._cluster_view import ClusterView, NodeView
-from .._facts import NodeFacts, Sighting
+from .._artifacts.backup import Origin
+from .._probe.cluster_view import ClusterView, NodeView
+from .._probe.facts import NodeFacts, Sighting
 from .._problems import Refused, some
 from .._render.addresses import attachment_of, https_url
 from .._settings.model import NodeSettings, Settings

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._facts import NodeFacts
+from .._probe.facts import NodeFacts
 from .._settings.model import NodeSettings, Settings
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._facts import NodeFacts
+from .._probe.facts import NodeFacts
 from .._settings.export import cluster_vars
 from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version

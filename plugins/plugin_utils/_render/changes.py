@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._facts import NodeFacts
+from .._probe.facts import NodeFacts
 from . import paths
 from .blueprint import password_of
 from .config import QUIET_KEYS, parse_config

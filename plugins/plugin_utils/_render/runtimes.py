@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._facts import NodeFacts
+from .._probe.facts import NodeFacts
 from .._settings.model import NodeSettings
 from . import paths
 from .file import File

@@ -12,7 +12,7 @@ from typing import IO
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from .._backup import Origin, read_archive, write_archive
+from .._artifacts.backup import Origin, read_archive, write_archive
 from .._problems import Refused
 
 VAULT_HEADER = b"$ANSIBLE_VAULT"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ansible.module_utils.urls import open_url
 
-from .._downloads import Wanted
+from .._artifacts.downloads import Wanted
 from .._planner.assets import name_of, source_of
 from .._problems import Refused
 from .._settings.model import Download, NodeSettings

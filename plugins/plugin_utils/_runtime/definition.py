@@ -14,7 +14,7 @@ from ansible.utils.vars import load_extra_vars
 from ansible.vars.plugins import get_vars_from_path
 
 from .. import _input as parse
-from .._artifacts import Artifacts
+from .._artifacts.folder import Artifacts
 from .._problems import Problems
 from .._provision.engine import PROVIDERS
 from .values import rendered

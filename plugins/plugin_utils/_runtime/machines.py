@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .._artifacts import public_key_of
+from .._artifacts.folder import public_key_of
 from .._planner.situation import Situation
 from .._provision.engine import open_provider
 from .._provision.plan import Goal

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from .._backup import SNAPSHOT, Origin, sha256_of
+from .._artifacts.backup import SNAPSHOT, Origin, sha256_of
 from .._planner.backup import snapshot_folder
 from .._planner.credentials import live_tokens
 from .._planner.heal import NOTE_FORMAT

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._node.trust import file_stem
-from .._facts import Sighting
 from .._planner.assets import Asset
 from .._planner.orders import Order
 from .._planner.packages import SELINUX_POLICY, selinux_repository, wanted_services
 from .._planner.situation import Host
 from .._planner.steps import Step
+from .._probe.facts import Sighting
 from .._problems import Refused
 from .._render.addresses import attachment_of, https_url
 from .._render.blueprint import Blueprint, binary_path

@@ -10,9 +10,9 @@ from ansible.errors import AnsibleError
 
 from ...module_utils._node.envelope import unseal
 from ...module_utils._node.system import Failure
-from .._facts import NodeFacts, Sighting
 from .._planner.packages import looked_for, wanted_services
 from .._planner.situation import Host
+from .._probe.facts import NodeFacts, Sighting
 from .._problems import Refused
 from .._render import paths
 from .._render.blueprint import binary_path

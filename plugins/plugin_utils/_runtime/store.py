@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ansible import constants
 
-from .._artifacts import write_private
+from .._artifacts.folder import write_private
 from .._problems import Refused
 
 T = TypeVar("T")

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._artifacts import Artifacts
-from .._backup import Origin
-from .._facts import Sighting
+from .._artifacts.backup import Origin
+from .._artifacts.folder import Artifacts
 from .._planner.situation import Host, Request, Situation
+from .._probe.facts import Sighting
 from .._settings.model import Settings
 from .store import RunStore
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.files import UNKNOWN
-from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import ChartView, ClusterView
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner import addons, manifests
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.site import plan_site
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation import Host, Request, Situation
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.steps import Plan
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.cluster_view import ChartView, ClusterView
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
 from ansible_collections.slipway.k3s.plugins.plugin_utils._provision.provider import Census, Machine
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.blueprint import Blueprint, Credentials

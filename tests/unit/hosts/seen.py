@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import MachineFacts, NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.adoption import fitted_settings
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.orders import make_blueprint, order_for
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.preflight import preflight
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation import Host, Request, Situation
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import MachineFacts, NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.blueprint import Credentials
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION

@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.plugin_utils._downloads import fill_folder
+from ansible_collections.slipway.k3s.plugins.plugin_utils._artifacts.downloads import fill_folder
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
 from tests.unit.hosts.seen import Planned, seen

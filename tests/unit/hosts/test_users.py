@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
-from ansible_collections.slipway.k3s.plugins.plugin_utils._artifacts import Artifacts
+from ansible_collections.slipway.k3s.plugins.plugin_utils._artifacts.folder import Artifacts
+from ansible_collections.slipway.k3s.plugins.plugin_utils._artifacts.users import UserFiles
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.model import User
-from ansible_collections.slipway.k3s.plugins.plugin_utils._users import UserFiles
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.plugin_utils._backup import Origin
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts, Sighting
+from ansible_collections.slipway.k3s.plugins.plugin_utils._artifacts.backup import Origin
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation import (
     Host,
     Request,
@@ -14,6 +13,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation imp
     VerbOptions,
 )
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.verbs import PLANNERS
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ansible_collections.slipway.k3s.plugins.plugin_utils._cluster_view import ClusterView, NodeView
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts, Sighting
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.cluster_view import ClusterView, NodeView
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
 
 from tests.unit.hosts.seen import MACHINE

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k3s.plugins.plugin_utils._facts import NodeFacts
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.blueprint import Blueprint, Credentials
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.model import HostVariables, Settings

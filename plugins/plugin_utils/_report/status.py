@@ -7,17 +7,17 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from ._cluster_view import NodeView
-from ._planner.addons import addon_states
-from ._planner.certificates import days_left
-from ._planner.manifests import with_settled_manifests
-from ._planner.orders import Order
-from ._planner.review import held_settings, leaving_names, review
-from ._planner.site import plan_site
-from ._planner.situation import Host, Situation
-from ._planner.steps import Plan
-from ._planner.unfinished import refuse_during_reencryption, refuse_during_restore
-from ._problems import Problems
+from .._planner.addons import addon_states
+from .._planner.certificates import days_left
+from .._planner.manifests import with_settled_manifests
+from .._planner.orders import Order
+from .._planner.review import held_settings, leaving_names, review
+from .._planner.site import plan_site
+from .._planner.situation import Host, Situation
+from .._planner.steps import Plan
+from .._planner.unfinished import refuse_during_reencryption, refuse_during_restore
+from .._probe.cluster_view import NodeView
+from .._problems import Problems
 
 FORMAT = 1
 FORMATS = ("table", "json")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import yaml
 
-from ._planner.situation import Host, Situation
-from ._render.addresses import https_url
+from .._planner.situation import Host, Situation
+from .._render.addresses import https_url
 
 
 def kubeconfigs(situation: Situation) -> list[str]:

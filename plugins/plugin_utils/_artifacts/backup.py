@@ -14,8 +14,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from ._problems import Refused
-from ._settings.version import Version
+from .._problems import Refused
+from .._settings.version import Version
 
 FORMAT = 1
 MANIFEST, SNAPSHOT, TOKEN, AGENT_TOKEN = "manifest.json", "snapshot", "token", "agent-token"

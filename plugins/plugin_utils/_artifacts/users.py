@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from ._artifacts import Artifacts, write_private
-from ._settings.model import User
+from .._settings.model import User
+from .folder import Artifacts, write_private
 
 RENEW_IN_LAST = 0.25  # of a certificate's life
 CERTIFICATE, KEY = "client-certificate-data", "client-key-data"

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
-from ..module_utils._node.release import LONGEST_CHECKSUM_FILE, Opener, listed_checksum, save_verified, with_retries
-from ..module_utils._node.system import read, sha256, write
-from ._planner.assets import ARCHITECTURES, ARCHIVE_ENDINGS, EXTRA_FOLDER, name_of
-from ._problems import Refused
-from ._settings.model import Settings
-from ._settings.version import DEFAULT_VERSION
+from ...module_utils._node.release import LONGEST_CHECKSUM_FILE, Opener, listed_checksum, save_verified, with_retries
+from ...module_utils._node.system import read, sha256, write
+from .._planner.assets import ARCHITECTURES, ARCHIVE_ENDINGS, EXTRA_FOLDER, name_of
+from .._problems import Refused
+from .._settings.model import Settings
+from .._settings.version import DEFAULT_VERSION
 
 T = TypeVar("T")
 

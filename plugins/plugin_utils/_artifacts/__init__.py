@@ -1,0 +1,1 @@
+"""What a run keeps on the controller: the `.artifacts/` folder, backups, users' keys and downloaded releases."""

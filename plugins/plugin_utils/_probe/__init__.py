@@ -1,0 +1,1 @@
+"""What the probe found on the nodes and in the Kubernetes API, typed for the planner."""

@@ -1,0 +1,1 @@
+"""What a run hands the operator at its end: the kubeconfig and the status."""
