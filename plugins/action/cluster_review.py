@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ..module_utils._kube.ledger import held_by
 from ..plugin_utils._planner.certificates import expiry_warnings
-from ..plugin_utils._planner.restore import admit_restore
+from ..plugin_utils._planner.restore_review import admit_restore
 from ..plugin_utils._planner.review import admit, held_settings
 from ..plugin_utils._planner.unfinished import refuse_during_reencryption, refuse_during_restore
 from ..plugin_utils._problems import Problems, Refused

@@ -16,8 +16,9 @@ from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.holder import name_this_run
 from ..plugin_utils._runtime.survey import Progress, Survey
 from ..plugin_utils._runtime.variables import inventory_hosts, optional
+from ..plugin_utils._settings.groups import roles_of
 from ..plugin_utils._settings.model import HostVariables
-from ..plugin_utils._settings.resolve import resolve, roles_of
+from ..plugin_utils._settings.resolve import resolve
 
 STATES = ("running", "planned", "stopped", "building", "failed", "surplus")
 

@@ -14,7 +14,7 @@ from ..plugin_utils._problems import Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.bastion import through_bastion
 from ..plugin_utils._runtime.variables import inventory_hosts, optional
-from ..plugin_utils._settings.resolve import bastion_of, roles_of
+from ..plugin_utils._settings.groups import bastion_of, roles_of
 
 SOURCE_SUFFIXES = (".yml", ".yaml", ".ini", ".json", ".toml")
 

@@ -16,8 +16,9 @@ from ..plugin_utils._problems import Problems, Refused
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.values import rendered
 from ..plugin_utils._runtime.variables import inventory_hosts, optional
+from ..plugin_utils._settings.groups import roles_of
 from ..plugin_utils._settings.model import HostVariables
-from ..plugin_utils._settings.resolve import resolve, roles_of
+from ..plugin_utils._settings.resolve import resolve
 
 FOLDER_VARIABLES = ("k3s_release_dir", "airgap_dir")
 

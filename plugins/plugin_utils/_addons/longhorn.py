@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _input as parse
-from .._settings import effects, values
+from .._settings import effects, paths, values
 from .._settings.model import ExtraFile, HostPackage, Settings
 from .._settings.reading import Use, Variable
 from .declaration import Addon, Content, Context, Needs, choice
@@ -18,7 +18,7 @@ NAMESPACE = "longhorn-system"
 DATA_PATH = "/var/lib/longhorn"
 USUAL_REPLICAS = 3
 DISK_UNIT = "slipway-longhorn-disk.service"
-DISK_SCRIPT = f"{effects.CONFIG_DIR}/longhorn-disk.sh"
+DISK_SCRIPT = f"{paths.CONFIG_DIR}/longhorn-disk.sh"
 
 _REPLICAS, _VALUES = "k3s_longhorn_replicas", "k3s_longhorn_values"
 _device = parse.matching(r"/dev/[\w./:*+-]+", "a device such as /dev/disk/by-id/..., or the name of a pool's data disk")

@@ -8,13 +8,13 @@ from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from ...module_utils._node.release import LONGEST_CHECKSUM_FILE, Opener, listed_checksum, save_verified, with_retries
 from ...module_utils._node.system import read, sha256, write
-from .._planner.assets import ARCHITECTURES, ARCHIVE_ENDINGS, EXTRA_FOLDER, name_of
 from .._problems import Refused
 from .._settings.model import Settings
+from .._settings.release_files import ARCHITECTURES, checksum_file, extra_copy, image_archives, version_url
 from .._settings.version import DEFAULT_VERSION
 
 T = TypeVar("T")
@@ -38,17 +38,16 @@ def fill_folder(
     folder: Path, settings: Settings, architectures: Sequence[str], opener: Opener, keep: bool = True
 ) -> Iterator[Path]:
     """Yields each file that was missing or wrong, just before it is fetched. Check mode keeps nothing."""
-    version = str(settings.version or DEFAULT_VERSION)
-    base = f"{next(iter(settings.nodes.values())).release.url}/{quote(version)}"
+    version = settings.version or DEFAULT_VERSION
+    base, target = version_url(next(iter(settings.nodes.values())).release, version), folder / str(version)
     if unknown := [name for name in architectures if name not in ARCHITECTURES]:
         raise Refused(f"k3s has no release for {', '.join(unknown)}: choose among amd64, arm64 and armhf.")
     for architecture, binary in dict.fromkeys(ARCHITECTURES[name] for name in architectures):
-        checksums = folder / version / f"sha256sum-{architecture}.txt"
+        checksums = target / checksum_file(architecture)
         listing = _text_at(f"{base}/{checksums.name}", opener)
-        names = (binary, f"k3s-airgap-images-{architecture}{ARCHIVE_ENDINGS[0]}")
+        names = (binary, image_archives(architecture)[0])
         release = [
-            Wanted(folder / version / name, f"{base}/{name}", listed_checksum(listing, name, checksums.name))
-            for name in names
+            Wanted(target / name, f"{base}/{name}", listed_checksum(listing, name, checksums.name)) for name in names
         ]
         yield from _fetch_missing(release, opener, keep)
         # Last, so that site.yml refuses a folder whose first filling did not end.
@@ -64,7 +63,7 @@ def _extras(folder: Path, settings: Settings) -> list[Wanted]:
     for node in settings.nodes.values():
         for download in (*node.release.extra_images, *filter(None, [node.python])):
             if download.is_url and download.sha256:
-                path = folder / EXTRA_FOLDER / download.sha256 / name_of(download)
+                path = extra_copy(folder, download)
                 found[str(path)] = Wanted(path, download.source, download.sha256)
     return list(found.values())
 

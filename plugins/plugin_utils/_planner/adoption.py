@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from .._probe.config import as_list, drop_ins, parse_config
+from .._probe.foreign import ForeignUnit, option_for
 from .._problems import Problems, some
-from .._render import paths
 from .._render.addresses import attachment_of
 from .._render.blueprint import Blueprint, Credentials
-from .._render.config import as_list, drop_ins, parse_config
-from .._render.foreign import ForeignUnit, option_for
 from .._render.redact import PLACEHOLDER, Redactor
 from .._render.templates import yaml_value
-from .._settings.effects import DEFAULT_DATA_DIR
+from .._settings import paths
 from .._settings.model import NodeSettings, Settings
 from .._settings.options import OPTIONS
+from .._settings.paths import DEFAULT_DATA_DIR
 from .situation import Host, Situation
 
 # The planner writes these itself, holds the live value, or leaves the result on the Node.

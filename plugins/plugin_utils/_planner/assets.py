@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path, PurePosixPath
-from urllib.parse import quote, urlsplit
+from pathlib import Path
 
 from ...module_utils._node.release import listed_checksum
 from ...module_utils._node.system import Failure, sha256
@@ -14,17 +13,15 @@ from .._probe.facts import NodeFacts
 from .._problems import Refused
 from .._render.blueprint import binary_path
 from .._settings.model import Download, NodeSettings, Release
+from .._settings.release_files import (
+    ARCHITECTURES,
+    RELEASE_IMAGES,
+    checksum_file,
+    extra_copy,
+    image_archives,
+    version_url,
+)
 from .._settings.version import Version
-
-# What `uname -m` prints, to the architecture in the assets' names and the binary's name.
-ARCHITECTURES = {
-    **dict.fromkeys(("x86_64", "amd64"), ("amd64", "k3s")),
-    **dict.fromkeys(("aarch64", "arm64"), ("arm64", "k3s-arm64")),
-    **dict.fromkeys(("armv7l", "armv8l", "armhf"), ("arm", "k3s-armhf")),
-}
-ARCHIVE_ENDINGS = (".tar.zst", ".tar.gz", ".tar")
-RELEASE_IMAGES = "k3s-airgap-images-"
-EXTRA_FOLDER = "extra"  # in k3s_release_dir: <sha256>/<name>
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def missing_assets(node: NodeSettings, facts: NodeFacts, version: Version) -> li
 
 def stale_assets(node: NodeSettings, facts: NodeFacts, coming: Sequence[Asset]) -> list[str]:
     """Extra images that are no longer listed, and the release's archive in a format that another now replaces."""
-    wanted = {*(asset.path for asset in coming), *(_image_path(node, name_of(i)) for i in node.release.extra_images)}
+    wanted = {*(asset.path for asset in coming), *(_image_path(node, i.name) for i in node.release.extra_images)}
     is_replaced = any(asset.name.startswith(RELEASE_IMAGES) for asset in coming)
     return [
         path
@@ -82,14 +79,10 @@ def stale_assets(node: NodeSettings, facts: NodeFacts, coming: Sequence[Asset]) 
     ]
 
 
-def name_of(download: Download) -> str:
-    return PurePosixPath(urlsplit(download.source).path if download.is_url else download.source).name
-
-
 def source_of(download: Download, release: Release) -> str:
     """The airgap playbook's copy takes the place of a URL, so one inventory serves on both sides of the gap."""
     if download.is_url and release.folder:
-        copy = Path(release.folder, EXTRA_FOLDER, str(download.sha256), name_of(download))
+        copy = extra_copy(Path(release.folder), download)
         if copy.is_file():
             return str(copy)
     return download.source
@@ -97,15 +90,15 @@ def source_of(download: Download, release: Release) -> str:
 
 def _extra_images(node: NodeSettings) -> Iterator[Asset]:
     for image in node.release.extra_images:
-        name = name_of(image)
+        name = image.name
         if name.startswith(RELEASE_IMAGES):
             raise Refused(f"k3s_extra_images has {name}, a name of the release: use k3s_release_images or rename it.")
-        checksum = image.sha256 or _checksum_of(image.source)
+        checksum = image.sha256 or _measured_checksum(image.source)
         yield Asset(name, _image_path(node, name), 0o644, source_of(image, node.release), checksum)
 
 
 @cache
-def _checksum_of(path: str) -> str:
+def _measured_checksum(path: str) -> str:
     try:
         return sha256(Path(path))
     except OSError as error:
@@ -113,11 +106,11 @@ def _checksum_of(path: str) -> str:
 
 
 def _from_url(node: NodeSettings, version: Version, architecture: str, binary: str) -> Iterator[Asset]:
-    base = f"{node.release.url.rstrip('/')}/{quote(str(version))}"
-    checksums = f"{base}/sha256sum-{architecture}.txt"
+    base = version_url(node.release, version)
+    checksums = f"{base}/{checksum_file(architecture)}"
     yield Asset(binary, binary_path(node), 0o755, f"{base}/{binary}", checksums=checksums)
     if node.release.images:
-        archive = f"k3s-airgap-images-{architecture}{ARCHIVE_ENDINGS[0]}"
+        archive = image_archives(architecture)[0]
         yield Asset(archive, _image_path(node, archive), 0o644, f"{base}/{archive}", checksums=checksums)
 
 
@@ -126,13 +119,8 @@ def _from_folder(node: NodeSettings, version: Version, architecture: str, binary
     folder = top / str(version) if (top / str(version)).is_dir() else top
 
     def asset(name: str, path: str, mode: int, saved_as: str | None = None) -> Asset:
-        return Asset(
-            name,
-            path,
-            mode,
-            str(folder / (saved_as or name)),
-            _checksum(folder / f"sha256sum-{architecture}.txt", name),
-        )
+        checksum = _listed_checksum(folder / checksum_file(architecture), name)
+        return Asset(name, path, mode, str(folder / (saved_as or name)), checksum)
 
     if binary:
         # k3s-ansible's folders name every binary after its architecture.
@@ -140,13 +128,12 @@ def _from_folder(node: NodeSettings, version: Version, architecture: str, binary
         if saved_as is None:
             raise Refused(f"k3s_release_dir has no {binary} for {version}: put it in {top / str(version)}.")
         yield asset(binary, binary_path(node), 0o755, saved_as)
-    archives = (f"k3s-airgap-images-{architecture}{ending}" for ending in ARCHIVE_ENDINGS)
-    if archive := next((name for name in archives if (folder / name).is_file()), None):
+    if archive := next((name for name in image_archives(architecture) if (folder / name).is_file()), None):
         yield asset(archive, _image_path(node, archive), 0o644)
 
 
 @cache
-def _checksum(listing: Path, name: str) -> str:
+def _listed_checksum(listing: Path, name: str) -> str:
     try:
         return listed_checksum(listing.read_text(errors="replace"), name, str(listing))
     except OSError as error:

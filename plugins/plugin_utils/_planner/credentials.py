@@ -5,8 +5,8 @@ from __future__ import annotations
 import secrets
 
 from .._problems import Problems
-from .._render import paths
 from .._render.blueprint import Credentials, password_of
+from .._settings import paths
 from .situation import Situation
 from .unfinished import token_change
 

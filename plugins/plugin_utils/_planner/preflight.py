@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from .._probe.facts import MachineFacts
 from .._problems import Problems, some
 from .._render.addresses import attachment_of
+from .._settings.release_files import ARCHITECTURES, RELEASE_IMAGES
 from .adoption import rival_manifests, would_be_lost
-from .assets import ARCHITECTURES, RELEASE_IMAGES
 from .host_setup import ETCD_PORTS, KUBELET_PORT
 from .orders import Order
 from .situation import Host, Situation

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .._probe.config import drop_ins
 from .._problems import Problems, some
-from .._render import paths
-from .._render.config import drop_ins
+from .._settings import paths
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
 from .addons import confirm_data_loss

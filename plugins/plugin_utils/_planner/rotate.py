@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from .._problems import Problems, Refused, did_you_mean, some
-from .._render import paths
 from .._render.blueprint import password_of
+from .._settings import paths
 from .blank import empty_plan
 from .certificates import days_left
 from .credentials import first_password, live_tokens, new_password

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...module_utils._node.unfinished import FORMAT
 from .._problems import Refused
-from .._render import paths
 from .._render.blueprint import password_of
+from .._settings import paths
 from .situation import Host, Situation
 
 

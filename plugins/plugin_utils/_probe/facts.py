@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from .._render import paths
-from .._render.config import merged_config
-from .._render.foreign import ForeignUnit
+from .._settings import paths
 from .._settings.version import Version
 from .cluster_view import ClusterView
+from .config import merged_config
+from .foreign import ForeignUnit
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._probe.facts import NodeFacts
+from .._settings import paths
 from .._settings.export import cluster_vars
 from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version
-from . import paths
 from .addresses import Attachment, attachment_of, https_url
 from .file import File
 from .redact import holds_secret

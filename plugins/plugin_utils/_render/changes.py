@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._probe.config import parse_config
 from .._probe.facts import NodeFacts
-from . import paths
+from .._settings import paths
 from .blueprint import password_of
-from .config import QUIET_KEYS, parse_config
 from .file import File
 from .redact import holds_secret
 
+# Read only while joining, or kept true through the API: a change in these restarts nothing.
+QUIET_KEYS = frozenset({"server", "cluster-init", "node-label", "node-taint"})
 # k3s never reads these, or watches them, so their going needs no restart.
 _GOES_QUIETLY = re.compile(
     r"/etc/systemd/system/[^/]+|/etc/rancher/k3s/(keepalived\.conf|[^/]+\.sh)|/usr/libexec/keepalived/[^/]+"

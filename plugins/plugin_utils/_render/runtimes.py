@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._probe.facts import NodeFacts
+from .._settings import paths
 from .._settings.model import NodeSettings
-from . import paths
 from .file import File
 from .templates import render_template
 

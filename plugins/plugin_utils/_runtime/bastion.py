@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 from ansible import constants, context
 from ansible.plugins.loader import connection_loader
 
+from .._settings.groups import bastion_of
 from .._settings.model import HostVariables
-from .._settings.resolve import bastion_of
 from .variables import optional
 
 _HAS_OWN_WAY = re.compile(r"(?i:proxy(command|jump))|(^|\s)-J")

@@ -10,7 +10,7 @@ from pathlib import Path
 from ansible.module_utils.urls import open_url
 
 from .._artifacts.downloads import Wanted
-from .._planner.assets import name_of, source_of
+from .._planner.assets import source_of
 from .._problems import Refused
 from .._settings.model import Download, NodeSettings
 from .action import OWN_PYTHON, Action
@@ -46,7 +46,7 @@ def _on_controller(action: Action, node: NodeSettings, archive: Download) -> Pat
     source = source_of(archive, node.release)
     if source.startswith("/"):
         return Path(source)
-    wanted = Wanted(action.store.folder / f"{archive.sha256}-{name_of(archive)}", source, str(archive.sha256))
+    wanted = Wanted(action.store.folder / f"{archive.sha256}-{archive.name}", source, str(archive.sha256))
     with wanted.path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # one host's task downloads for all
         wanted.fetch(partial(open_url, timeout=60))

@@ -18,10 +18,10 @@ from .._planner.steps import Step
 from .._problems import Refused
 from .._provision.engine import open_provider
 from .._provision.plan import Goal
-from .._render import paths
 from .._render.addresses import https_url
 from .._render.blueprint import Blueprint, binary_path
 from .._render.redact import Redactor
+from .._settings import paths
 from .._settings.export import secret_values
 from .action import Action, Result
 from .archives import find_archive, open_archive, save_archive

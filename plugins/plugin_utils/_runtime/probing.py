@@ -14,8 +14,8 @@ from .._planner.packages import looked_for, wanted_services
 from .._planner.situation import Host
 from .._probe.facts import NodeFacts, Sighting
 from .._problems import Refused
-from .._render import paths
 from .._render.blueprint import binary_path
+from .._settings import paths
 from .action import Action, Result, failure_text
 from .bootstrap import ensure_python
 

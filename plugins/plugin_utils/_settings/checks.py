@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from .._problems import Problems, some
 from .claims import Claims
-from .effects import DEFAULT_DATA_DIR
 from .model import NodeSettings, Settings
 from .options import ADDED, OPTIONS
+from .paths import DEFAULT_DATA_DIR
 from .range_checks import check_ranges
 from .ranges import arguments_of
 from .version import DEFAULT_VERSION, Version

@@ -13,14 +13,12 @@ from .. import _input as parse
 from . import documents, raw_config, values
 from .model import ExtraFile
 from .options import OPTIONS, PACKAGED
+from .paths import DEFAULT_DATA_DIR
 from .reading import LOOKS_SECRET, Use
 
-CONFIG_DIR = "/etc/rancher/k3s"
-DEFAULT_DATA_DIR = "/var/lib/rancher/k3s"
 OWN_MANIFEST_PREFIX = "slipway-"
 
-texts = values.listed(values.line, r"[\r\n]+")
-paths = values.listed(values.line, r"[,\r\n]+")
+path_list = values.listed(values.line, r"[,\r\n]+")
 
 # k3s reads these from its environment. They are taken as the option, so that they are checked and compared.
 _OPTIONS_BY_ENVIRONMENT = {

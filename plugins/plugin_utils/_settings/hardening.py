@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import documents, effects, values
+from . import documents, effects, paths, values
 from .model import ExtraFile
 from .reading import Use
 from .rows import put_argument
@@ -13,8 +13,8 @@ DOC = (
     "Applies k3s's CIS hardening guide: kernel parameters, secrets encryption, an audit log, restricted Pod Security "
     "outside `kube-system`, and the components' arguments. Network policies and service accounts are left to you."
 )
-AUDIT_POLICY = f"{effects.CONFIG_DIR}/audit-policy.yaml"
-ADMISSION_CONFIG = f"{effects.CONFIG_DIR}/admission.yaml"
+AUDIT_POLICY = f"{paths.CONFIG_DIR}/audit-policy.yaml"
+ADMISSION_CONFIG = f"{paths.CONFIG_DIR}/admission.yaml"
 
 # protect-kernel-defaults makes the kubelet exit unless the host has these already.
 SYSCTLS = {

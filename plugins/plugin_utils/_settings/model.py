@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 from .._input import Network
+from .paths import DEFAULT_DATA_DIR
 from .ranges import ClusterNetwork
 from .version import Version
 
@@ -45,6 +48,10 @@ class Download:
     @property
     def is_url(self) -> bool:
         return not self.source.startswith("/")
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(urlsplit(self.source).path if self.is_url else self.source).name
 
 
 @dataclass(frozen=True)
@@ -161,7 +168,7 @@ class NodeSettings:
 
     @property
     def data_dir(self) -> str:
-        return str(self.config.get("data-dir", "/var/lib/rancher/k3s"))
+        return str(self.config.get("data-dir", DEFAULT_DATA_DIR))
 
 
 @dataclass(frozen=True)

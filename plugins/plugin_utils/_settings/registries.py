@@ -9,7 +9,7 @@ from typing import Any
 from .. import _input as parse
 from .._input import Parser
 from .._problems import did_you_mean
-from . import documents, effects, values
+from . import documents, effects, paths, values
 from .claims import Claims
 from .model import ExtraFile
 from .reading import Use
@@ -88,7 +88,7 @@ def claim_kubespray_mirrors(use: Use, written: tuple[dict[str, Any], ...]) -> No
         for mirror in values.listed(values.mapping, "")(item.get("mirrors")):
             endpoints.append(_endpoint(mirror.get("host") or ""))
             tls = {"insecure_skip_verify": parse.boolean(mirror.get("skip_verify", False)) or None}
-            tls_files = {"ca_file": next(iter(effects.paths(mirror.get("ca"))), None)}
+            tls_files = {"ca_file": next(iter(effects.path_list(mirror.get("ca"))), None)}
             _claim_section(use, registry_of(endpoints[-1]), "tls", tls | tls_files, _TLS)
             for key in sorted(set(mirror) - {"host", "skip_verify", "ca", "capabilities"}):
                 use.warn(f"has {key}, which is not used: write that mirror in k3s_registries.")
@@ -110,7 +110,7 @@ def claim_insecure(use: Use, registry: str) -> None:
 def claim_cas(use: Use, written: dict[str, Any]) -> None:
     for key, source in written.items():
         registry = registry_of(key)
-        path = f"{effects.CONFIG_DIR}/registry-cas/{re.sub(r'[^A-Za-z0-9.-]', '_', registry)}.crt"
+        path = f"{paths.CONFIG_DIR}/registry-cas/{re.sub(r'[^A-Za-z0-9.-]', '_', registry)}.crt"
         effects.add_file(use, ExtraFile(path, "".join(effects.pem(use, parse.text(source), "CERTIFICATE"))))
         _put(use, path, "configs", registry, "tls", "ca_file")
 
@@ -136,5 +136,5 @@ def registries_file(claims: Claims) -> ExtraFile | None:
     if not document:
         return None
     secret = any(" auth " in path for path in claims.entries("registries")) or "@" in str(document)
-    path = claims.get("private-registry", f"{effects.CONFIG_DIR}/registries.yaml")
+    path = claims.get("private-registry", f"{paths.CONFIG_DIR}/registries.yaml")
     return ExtraFile(path, documents.to_yaml(document), "0600", secret=secret)

@@ -14,15 +14,13 @@ from .checks import check
 from .claims import Claims
 from .derived import with_derived
 from .dialects import VARIABLES
-from .groups import CONTROL_PLANE, ETCD, UNUSED_GROUPS, bastion_of, roles_of
+from .groups import CONTROL_PLANE, ETCD, UNUSED_GROUPS, roles_of
 from .manifests import CALICO_VERSION
 from .model import ApiEndpoint, BgpPeer, Calico, Flannel, HostVariables, NodeSettings, Operations, Settings
 from .node import node_settings
 from .reading import Reading, Shared
 from .rows import on_servers
 from .unknown import warn_of_unknown
-
-__all__ = ["bastion_of", "resolve", "roles_of"]
 
 DEFAULT_CLUSTER_ID = "k3s"
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render.foreign import ForeignUnit
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.foreign import ForeignUnit
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION
 
 from tests.unit.hosts.seen import Planned, seen

@@ -7,9 +7,9 @@ import yaml
 from ansible_collections.slipway.k3s.plugins.module_utils._node.trust import file_stem
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.orders import join_for, order_for
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.packages import selinux_repository
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.changes import file_changes
 from ansible_collections.slipway.k3s.plugins.plugin_utils._render.file import File
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 
 from tests.unit.hosts.seen import Planned, seen
 from tests.unit.settings.support import CERTIFICATE

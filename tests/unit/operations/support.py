@@ -15,7 +15,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation imp
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.verbs import PLANNERS
 from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts, Sighting
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization

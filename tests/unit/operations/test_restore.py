@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.restore import admit_restore, stale_nodes
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.restore import stale_nodes
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.restore_review import admit_restore
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.unfinished import refuse_during_restore
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems, Refused
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import Version
 
 from tests.unit.operations.support import AGENTS, ORIGIN, SERVERS, Scene, acts

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.certificates import expiry_warnings
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.credentials import live_tokens, settle_credentials
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Problems
-from ansible_collections.slipway.k3s.plugins.plugin_utils._render import paths
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 
 from tests.unit.operations.support import AGENTS, SERVERS, acts, certificate
 

@@ -1,4 +1,4 @@
-from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.resolve import bastion_of, roles_of
+from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.groups import bastion_of, roles_of
 
 from tests.unit.settings.support import AGENT, SERVER, host, resolved
 

@@ -7,6 +7,7 @@ from .. import effects, raw_config, registries, values
 from ..groups import uses_k3s_groups
 from ..model import Download
 from ..reading import Reading, Use, Variable
+from ..release_files import ARCHIVE_ENDINGS, RELEASE_IMAGES
 from ..rows import config, on_agents, on_servers, option, setting, unless_off, unused
 from .native import claim_release_folder
 
@@ -23,7 +24,7 @@ def _group_name(name: str, role: str) -> Variable:
 def _airgap_dir(use: Use, written: str) -> None:
     claim_release_folder(use, written)
     for path in sorted(use.reading.locate(written).glob("*")):
-        if path.name.endswith((".tar", ".tar.gz", ".tar.zst")) and not path.name.startswith("k3s-airgap-images-"):
+        if path.name.endswith(ARCHIVE_ENDINGS) and not path.name.startswith(RELEASE_IMAGES):
             use.part(path.name, secret=True).put("release.extra_images", path.name, Download(str(path), None))
         elif path.suffix == ".rpm":
             use.warn(f"holds {path.name}, which is not installed: put it in the hosts' image or repositories.")
@@ -44,7 +45,7 @@ VARIABLES = (
     config("agent_config_yaml", "agent", values.mapping, "The agents' `config.yaml`, as text.", applies=on_agents),
     Variable("registries_config_yaml", values.mapping, registries.claim_file, "`registries.yaml`, as text.", True),
     Variable("extra_service_envs", values.environment, effects.environment, "As `k3s_service_env_vars`.", True),
-    Variable("extra_manifests", effects.paths, effects.manifests, "As `k3s_manifests`.", applies=on_servers),
+    Variable("extra_manifests", effects.path_list, effects.manifests, "As `k3s_manifests`.", applies=on_servers),
     Variable("airgap_dir", values.line, _airgap_dir, "As `k3s_release_dir`; its other image archives are sent too."),
     Variable(
         "use_external_database",

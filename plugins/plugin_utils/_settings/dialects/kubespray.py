@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ... import _input as parse
-from .. import hardening, registries, runtime, values
+from .. import container_runtime, hardening, registries, values
 from ..model import User
 from ..reading import Use, Variable
 from ..rows import argument, component, option, put_argument, setting, switch
@@ -153,25 +153,37 @@ VARIABLES = (
     Variable(
         "container_manager",
         parse.choice("containerd", "docker", "crio"),
-        runtime.claim_manager,
+        container_runtime.claim_manager,
         "`containerd` (built in), `docker`, or a `crio` that you run.",
     ),
     Variable(
         "docker_options",
         values.words,
-        runtime.claim_docker_options,
+        container_runtime.claim_docker_options,
         "Options for dockerd. Under containerd, only `--insecure-registry=HOST` carries over.",
         late=True,
     ),
-    Variable("docker_log_opts", values.words, runtime.claim_docker_options, "Likewise.", late=True),
+    Variable("docker_log_opts", values.words, container_runtime.claim_docker_options, "Likewise.", late=True),
     *(
-        Variable(name, values.listed(values.line), partial(runtime.claim_each, flag), f"As `{flag}` there.", late=True)
+        Variable(
+            name,
+            values.listed(values.line),
+            partial(container_runtime.claim_each, flag),
+            f"As `{flag}` there.",
+            late=True,
+        )
         for name, flag in (
             ("docker_insecure_registries", "--insecure-registry"),
             ("docker_registry_mirrors", "--registry-mirror"),
         )
     ),
-    Variable("docker_daemon_graph", values.node_path, runtime.claim_data_root, "dockerd's `--data-root`.", late=True),
+    Variable(
+        "docker_daemon_graph",
+        values.node_path,
+        container_runtime.claim_data_root,
+        "dockerd's `--data-root`.",
+        late=True,
+    ),
     Variable(
         "containerd_registries_mirrors",
         _mappings,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _input as parse
-from .. import effects, raw_config, values
+from .. import effects, paths, raw_config, values
 from ..model import ExtraFile
 from ..reading import Use, Variable
 from ..rows import argument, component, entries, option, put_argument, setting
@@ -110,7 +110,7 @@ def _upstream_dns(use: Use, servers: tuple[parse.Address, ...]) -> None:
     if len(servers) > MOST_RESOLVERS:
         use.warn(f"has {len(servers)} servers, and the kubelet passes on only the first {MOST_RESOLVERS}.")
     if servers:
-        path = f"{effects.CONFIG_DIR}/resolv.conf"
+        path = f"{paths.CONFIG_DIR}/resolv.conf"
         effects.add_file(use, ExtraFile(path, "".join(f"nameserver {server}\n" for server in servers)))
         use.set("resolv-conf", path)
 

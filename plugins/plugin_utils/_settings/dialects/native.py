@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
 
 from ... import _input as parse
-from .. import effects, hardening, raw_config, registries, values
+from .. import effects, hardening, paths, raw_config, registries, values
 from ..model import Download, ExtraFile
 from ..reading import Use, Variable
 from ..rows import config, entries, on_servers, option, setting
@@ -41,10 +39,9 @@ def _extra_images(use: Use, written: tuple[Any, ...]) -> None:
             raise ValueError("each item must be a path, or a mapping of source and sha256")
         checksum = None if given.get("sha256") is None else values.sha256(given["sha256"])
         image = _download(use, values.line(given["source"]), checksum)
-        name = PurePosixPath(urlsplit(image.source).path if image.is_url else image.source).name
-        if not name.endswith(IMAGE_ARCHIVES):
+        if not image.name.endswith(IMAGE_ARCHIVES):
             raise ValueError(f"k3s imports only files that end in {', '.join(IMAGE_ARCHIVES)}")
-        use.part(name, secret=True).put("release.extra_images", name, image)
+        use.part(image.name, secret=True).put("release.extra_images", image.name, image)
 
 
 def _python(use: Use, source: str) -> None:
@@ -57,7 +54,7 @@ def _python(use: Use, source: str) -> None:
 def _datastore_file(option_name: str, file_name: str, use: Use, written: str) -> None:
     is_key = file_name.endswith(".key")
     content = "".join(effects.pem(use, written, "PRIVATE KEY" if is_key else "CERTIFICATE"))
-    path = f"{effects.CONFIG_DIR}/datastore/{file_name}"
+    path = f"{paths.CONFIG_DIR}/datastore/{file_name}"
     effects.add_file(use, ExtraFile(path, content, "0600" if is_key else "0644", secret=is_key))
     use.set(option_name, path)
 
@@ -198,12 +195,14 @@ VARIABLES = (
     ),
     Variable(
         "k3s_manifests",
-        effects.paths,
+        effects.path_list,
         effects.manifests,
         "Files on the controller that k3s applies to the cluster. One that ends in `.j2` is a template.",
         applies=on_servers,
     ),
-    Variable("k3s_static_pods", effects.paths, effects.static_pods, "Likewise, static pods for the node.", late=True),
+    Variable(
+        "k3s_static_pods", effects.path_list, effects.static_pods, "Likewise, static pods for the node.", late=True
+    ),
     # Hosts
     Variable(
         "k3s_trusted_cas",

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ... import _input as parse
-from .. import effects, raw_config, registries, values
+from .. import effects, paths, raw_config, registries, values
 from ..options import OPTIONS
 from ..reading import Use, Variable
 from ..rows import on_agents, on_servers, option, or_false, setting, unless_off, unused
@@ -135,28 +135,28 @@ VARIABLES = (
     Variable("k3s_registries", values.mapping, registries.claim_file, "`registries.yaml`, as a mapping.", secret=True),
     Variable(
         "k3s_server_config_yaml_d_files",
-        effects.paths,
+        effects.path_list,
         partial(_drop_ins, "server"),
         "Templates whose keys are checked and merged into `config.yaml`, as `k3s_server`.",
         applies=on_servers,
     ),
     Variable(
         "k3s_agent_config_yaml_d_files",
-        effects.paths,
+        effects.path_list,
         partial(_drop_ins, "agent"),
         "Likewise, for agents only.",
         applies=on_agents,
     ),
     Variable(
         "k3s_server_manifests_templates",
-        effects.paths,
+        effects.path_list,
         partial(effects.manifests, templated=True),
         "As `k3s_manifests`, all of them templates.",
         applies=on_servers,
     ),
     Variable(
         "k3s_server_pod_manifests_templates",
-        effects.paths,
+        effects.path_list,
         partial(effects.static_pods, templated=True),
         "As `k3s_static_pods`, all of them templates, on servers.",
         late=True,
@@ -196,8 +196,8 @@ VARIABLES = (
         "`MemoryMax=`.",
     ),
     # No meaning here
-    _fixed_path("k3s_config_file", f"{effects.CONFIG_DIR}/config.yaml"),
-    _fixed_path("k3s_config_yaml_d_dir", f"{effects.CONFIG_DIR}/config.yaml.d"),
+    _fixed_path("k3s_config_file", paths.CONFIG),
+    _fixed_path("k3s_config_yaml_d_dir", f"{paths.CONFIG}.d"),
     unused("k3s_primary_control_node", "no server is special; one founds the cluster only when no member exists"),
     unused("k3s_control_delegate", "any live server is used"),
     unused("k3s_api_url", "no release channel is followed"),

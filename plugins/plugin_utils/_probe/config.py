@@ -7,10 +7,8 @@ from typing import Any
 
 import yaml
 
-from . import paths
+from .._settings import paths
 
-# Read only while joining, or kept true through the API: a change in these restarts nothing.
-QUIET_KEYS = frozenset({"server", "cluster-init", "node-label", "node-taint"})
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

@@ -1,5 +1,8 @@
 """Where a node's files are."""
 
+CONFIG_DIR = "/etc/rancher/k3s"
+DEFAULT_DATA_DIR = "/var/lib/rancher/k3s"
+
 CONFIG = "/etc/rancher/k3s/config.yaml"
 CLUSTER_VARS = "/etc/rancher/k3s/cluster-vars.yml"
 FLANNEL = "/etc/rancher/k3s/flannel.json"

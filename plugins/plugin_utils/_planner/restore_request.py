@@ -1,0 +1,43 @@
+"""What a restore's options amount to: which data comes back, and which machines are given up."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._artifacts.backup import Origin
+from .backup import origin_of
+from .credentials import first_password
+from .situation import Host, Situation
+
+
+def restored_origin(situation: Situation) -> Origin:
+    request, options = situation.request, situation.request.options
+    if request.archive:
+        return request.archive
+    origin = origin_of(situation, situation.hosts[str(options.survivor)])
+    if not options.snapshot:
+        return origin
+    # A snapshot does not say which version took it. Going back after a failed upgrade takes an older kube_version.
+    settings = situation.settings
+    version = min(origin.version, settings.version or origin.version)
+    # Nor does it carry its tokens. With only one of an older pair, k3s would start once and never again.
+    if (token := first_password(settings.token)) and (agent_token := first_password(settings.agent_token)):
+        origin = replace(origin, token=token, agent_token=agent_token)
+    return replace(origin, version=version, datastore="sqlite" if options.snapshot.endswith(".db") else "etcd")
+
+
+def keeps_data(situation: Situation) -> bool:
+    """Whether the survivor's own etcd data goes on, rather than a snapshot."""
+    options = situation.request.options
+    return bool(options.survivor and not options.snapshot)
+
+
+def lost_hosts(situation: Situation) -> list[Host]:
+    """One that answers is not lost: a killed run may have replaced it already."""
+    hosts = (situation.hosts[name] for name in situation.request.options.lost)
+    return [host for host in hosts if not host.is_seen and host.state != "planned"]
+
+
+def machines_are_due(situation: Situation) -> bool:
+    is_missing = any(not host.is_seen for host in situation.declared) or bool(lost_hosts(situation))
+    return situation.request.has_provider and not situation.request.has_changed and is_missing
