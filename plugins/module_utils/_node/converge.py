@@ -54,7 +54,7 @@ def converge(order: Order) -> dict[str, Any]:
     if order.restart:
         record.restart_pending = True
         record.save()
-    retire_units(set(record.files) - {file["path"] for file in order.files})
+    retired = retire_units(set(record.files) - {file["path"] for file in order.files})
     for unit in foreign:
         if unit.path != UNIT:
             Service(unit.path.name).set_enabled(False)
@@ -68,7 +68,7 @@ def converge(order: Order) -> dict[str, Any]:
     _take_over(foreign, files)
     Service().set_enabled(order.enabled)
     if order.restart:
-        _restart(order, files)
+        _restart(order, files, retired)
     elif order.docker:
         _load_into_docker(order, unsettled)
     if order.hardened:
@@ -82,11 +82,16 @@ def converge(order: Order) -> dict[str, Any]:
     return {"changed": True, "written": files.changed, "restarted": order.restart, "notes": warnings}
 
 
-def retire_units(leaving: Collection[str]) -> None:
-    """While their files exist. Only the virtual IP is stopped: another unit may hold a disk that is in use."""
-    for path in map(Path, leaving):
-        if path.parent == UNIT.parent and path.suffix == ".service":
-            attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
+def retire_units(leaving: Collection[str]) -> list[str]:
+    """Disable those among the files, and return the ones that were enabled.
+
+    Only the virtual IP is stopped: another unit may hold a disk that is in use.
+    """
+    units = [path for path in map(Path, leaving) if path.parent == UNIT.parent and path.suffix == ".service"]
+    enabled = [path.name for path in units if Service(path.name).status().get("UnitFileState") == "enabled"]
+    for path in units:
+        attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
+    return enabled
 
 
 def _write(order: Order, files: FileSet, foreign: Sequence[ForeignUnit]) -> None:
@@ -159,7 +164,7 @@ def _load_into_docker(order: Order, changed: Sequence[str]) -> None:
             load_images(path)
 
 
-def _restart(order: Order, files: FileSet) -> None:
+def _restart(order: Order, files: FileSet, retired: Sequence[str]) -> None:
     docker_files = set(map(str, DOCKER_FILES)) & set(files.record.undo)
 
     def start() -> None:
@@ -175,7 +180,7 @@ def _restart(order: Order, files: FileSet) -> None:
     except Failure as failure:
         if not order.roll_back or not files.record.undo:
             raise
-        _roll_back(order, files)
+        _roll_back(order, files, retired)
         try:
             start()
         except Failure as second:
@@ -186,12 +191,14 @@ def _restart(order: Order, files: FileSet) -> None:
         raise Failure(f"{failure}\nThe node has its old files and binary again, and k3s is running.") from None
 
 
-def _roll_back(order: Order, files: FileSet) -> None:
+def _roll_back(order: Order, files: FileSet, retired: Sequence[str]) -> None:
     if files.record.undo.get(str(UNIT)) is False:  # k3s had a unit of another name, which now returns
         Service(UNIT.name).stop()
         Service(UNIT.name).set_enabled(False)
     files.roll_back()
     reload_units()
+    for name in retired:
+        attempt("systemctl", "enable", name)
     Service().set_enabled(order.enabled)
 
 

@@ -34,12 +34,13 @@ class FileSet:
     def remove_others(self, wanted: Collection[str]) -> None:
         """Remove what we wrote earlier and no longer want."""
         for name in [name for name in self.record.files if name not in wanted]:
-            self.remove(Path(name))
-            self.record.files.remove(name)
+            self.discard(Path(name))
 
-    def discard(self, asset: Path) -> None:
-        self.remove(asset)
-        self.record.assets.pop(str(asset), None)
+    def discard(self, path: Path) -> None:
+        """It stays on the record for as long as a roll-back could bring it back."""
+        self.remove(path)
+        if str(path) not in self.record.undo:
+            self.record.forget(str(path))
 
     def remove(self, path: Path) -> None:
         if os.path.lexists(path):
@@ -47,19 +48,21 @@ class FileSet:
             path.unlink()
 
     def commit(self) -> None:
+        for name in self.record.removed():
+            self.record.forget(name)
         paths, self.record.undo = self.record.undo, {}
         self.record.restart_pending = False
         self.record.save()
         for name in paths:
-            _previous(Path(name)).unlink(missing_ok=True)
+            previous_copy(Path(name)).unlink(missing_ok=True)
 
     def roll_back(self) -> None:
         for name, existed in self.record.undo.items():
             path = Path(name)
             if not existed:
                 path.unlink(missing_ok=True)
-            elif os.path.lexists(_previous(path)):
-                _previous(path).replace(path)
+            elif os.path.lexists(previous_copy(path)):
+                previous_copy(path).replace(path)
             if path.exists() and name in self.record.assets:
                 self.record.remember(path, sha256(path), version_of(path) if os.access(path, os.X_OK) else None)
         self.record.undo = {}
@@ -72,12 +75,12 @@ class FileSet:
             return
         existed = os.path.lexists(path)
         if existed:
-            _previous(path).unlink(missing_ok=True)
-            os.link(path, _previous(path), follow_symlinks=False)
+            previous_copy(path).unlink(missing_ok=True)
+            os.link(path, previous_copy(path), follow_symlinks=False)
         self.record.undo[str(path)] = existed
         self.record.save()
 
 
-def _previous(path: Path) -> Path:
+def previous_copy(path: Path) -> Path:
     # A dotfile with this ending is passed over by k3s, the kubelet and systemd alike.
     return path.with_name(f".{path.name}.slipway-previous")

@@ -45,6 +45,7 @@ def probe(
     if not machine["is_root"]:
         return {"machine": machine}
     record = Record.load()
+    removed = record.removed()
     service = Service()
     unit = service.status()
     foreign = max(foreign_units(), key=lambda found: found.path.name == service.name, default=None)
@@ -73,7 +74,7 @@ def probe(
         "trusted_cas": trusted_cas(record),
         **describe_firewall(record),
         "has_exposed_files": bool(exposed_files(data_dir)),
-        "managed_files": record.files,
+        "managed_files": [name for name in record.files if name not in removed],
         "restart_pending": record.restart_pending,
         "is_running": is_running,
         "is_enabled": unit.get("UnitFileState") == "enabled",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,14 @@ class Record:
 
     def remember(self, path: Path, digest: str, version: str | None) -> None:
         self.assets[str(path)] = {"sha256": digest, "version": version, "stamp": _stamp(path)}
+
+    def forget(self, name: str) -> None:
+        self.files = [other for other in self.files if other != name]
+        self.assets.pop(name, None)
+
+    def removed(self) -> set[str]:
+        """What has gone since k3s last ran well."""
+        return {name for name in self.undo if not os.path.lexists(name)}
 
     def asset(self, path: Path) -> dict[str, Any] | None:
         """An installed file's checksum, and its version if it is still as we left it. Large files are hashed rarely."""

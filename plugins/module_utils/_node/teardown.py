@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .converge import TOOLS, VIP_UNIT, retire_units
 from .docker import remove_pod_containers
+from .fileset import previous_copy
 from .firewall import set_firewall_rules
 from .host_entries import set_host_entries
 from .record import STATE, Record
@@ -48,7 +49,7 @@ def traces(data_dir: Path, binary: Path) -> list[Path]:
     links = [link for link in map(binary.with_name, TOOLS) if link.is_symlink() and link.resolve() == binary.resolve()]
     files = [*map(Path, (*record.files, *record.assets)), UNIT]
     files += [path for unit in foreign_units() for path in unit.files] + [binary.with_name("k3s-killall.sh")]
-    previous = [path.with_name(f".{path.name}.slipway-previous") for path in files]
+    previous = [previous_copy(path) for path in (*files, *map(Path, record.undo))]
     paths = [*links, binary, *files, *previous, NO_RESTART, data_dir, *FOLDERS, STATE]
     return [path for path in dict.fromkeys(paths) if _holds_anything(path)]
 

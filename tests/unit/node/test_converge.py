@@ -15,6 +15,7 @@ from tests.unit.node import sandbox
 
 CONFIG, BINARY = "/etc/rancher/k3s/config.yaml", "/usr/local/bin/k3s"
 VIP = "/etc/systemd/system/k3s-vip.service"
+SYSCTL = "/etc/sysctl.d/90-k3s.conf"
 IMAGE = "/var/lib/rancher/k3s/agent/images/app.tar"
 
 
@@ -41,6 +42,41 @@ def test_a_node_that_does_not_return_gets_its_old_files_and_binary(host):
     assert (host(CONFIG).read_text(), host(BINARY).read_text()) == ("good", "old")
     assert host.active == {"k3s.service"}
     assert {path for path in host.files() if "/staged/" not in path} == before
+
+
+@pytest.mark.parametrize("in_an_earlier_run", [False, True])
+def test_what_a_roll_back_brings_back_is_still_ours(host, report, in_an_earlier_run):
+    host.apply({CONFIG: "good", SYSCTL: "x"}, {IMAGE: "layers"})
+    host.crashes = lambda unit: host(CONFIG).read_text() == "bad"
+    if in_an_earlier_run:
+        with pytest.raises(Failure, match="exited 3 times"):
+            host.apply({CONFIG: "bad"}, discard=[str(host(IMAGE))])
+        assert (str(host(SYSCTL)) in report()["managed_files"], report()["assets"]) == (False, {})
+    with pytest.raises(Failure, match="has its old files and binary again"):
+        host.apply({CONFIG: "bad"}, discard=[str(host(IMAGE))], roll_back=True)
+    assert str(host(SYSCTL)) in report()["managed_files"]
+    assert list(report()["assets"]) == [str(host(IMAGE))]
+
+    host.apply({CONFIG: "good"}, discard=[str(host(IMAGE))])
+    assert not {SYSCTL, IMAGE} & host.files()
+    assert (str(host(SYSCTL)) in Record.load().files, Record.load().assets) == (False, {})
+
+
+def test_what_someone_else_has_removed_is_forgotten(host):
+    host.apply({SYSCTL: "x"}, {IMAGE: "layers"})
+    for path in (SYSCTL, IMAGE):
+        host(path).unlink()
+    host.apply(discard=[str(host(IMAGE))])
+    assert (str(host(SYSCTL)) in Record.load().files, Record.load().assets) == (False, {})
+
+
+def test_a_roll_back_enables_the_units_that_it_brings_back(host):
+    units = {VIP: "x", "/etc/systemd/system/disk.service": "x", "/etc/systemd/system/off.service": "x"}
+    host.apply({CONFIG: "good", **units}, services=["disk.service"])
+    host.crashes = lambda unit: host(CONFIG).read_text() == "bad"
+    with pytest.raises(Failure, match="has its old files and binary again"):
+        host.apply({CONFIG: "bad"}, roll_back=True)
+    assert host.enabled == {"k3s.service", "k3s-vip.service", "disk.service"}
 
 
 def test_a_restart_stays_owed_until_k3s_has_run_with_the_new_files(host, report):

@@ -116,3 +116,12 @@ def test_reset_removes_another_installers_unit(host):
     install(host)
     teardown.wipe(host.data_dir, host.binary)
     assert (host.files(), host.active, host.enabled) == (set(), set(), set())
+
+
+def test_reset_after_a_failed_takeover_leaves_no_copy_of_the_old_token(host):
+    install(host)
+    host.crashes = lambda unit: True
+    with pytest.raises(Failure, match="exited 3 times"):
+        host.apply()
+    teardown.wipe(host.data_dir, host.binary)
+    assert host.files() == set()
