@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 module: azure_cluster
 short_description: Build the machines and network of a k3s cluster on Azure
 version_added: 1.0.0
-author: The slipway.k3s maintainers
+author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Creates, repairs or deletes a cluster's resource group, network, security group, NAT gateway, API load balancer,
     virtual machines, disks and pod routes. It installs nothing on the machines.

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 module: openstack_cluster
 short_description: Build the machines and network of a k3s cluster on OpenStack
 version_added: 1.0.0
-author: The slipway.k3s maintainers
+author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Creates, repairs or deletes a cluster's network, security groups, servers, volumes, API endpoint and DNS records.
     It installs nothing on the machines.
