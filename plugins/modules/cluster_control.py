@@ -87,8 +87,6 @@ ailing:
   returned: for V(watch)
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._kube.control import control
@@ -114,13 +112,9 @@ OPTIONS = {
 }
 
 
-def work(options: dict[str, Any]) -> dict[str, Any]:
-    return control(options)
-
-
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS)
-    finish(module, lambda: work(module.params))
+    finish(module, lambda: control(module.params))
 
 
 if __name__ == "__main__":

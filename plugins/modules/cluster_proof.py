@@ -12,16 +12,14 @@ description:
   - Runs on a server. It starts one small pod on each node, and removes them afterwards.
   - A failure names the pair of nodes and the likely cause.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
 options:
   nodes:
     description: The nodes to prove.
     type: list
     elements: str
     required: true
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
   backend:
     description: The flannel backend, for the diagnosis.
     type: str
@@ -71,11 +69,11 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._kube.api import Api
 from ..module_utils._kube.proof import Proof, prove
 from ..module_utils._kube.virtual_ip import await_virtual_ip
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import BINARY, finish
 
 OPTIONS = {
+    **BINARY,
     "nodes": {"type": "list", "elements": "str", "required": True},
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "backend": {"type": "str", "default": "vxlan"},
     "udp_port": {"type": "int"},
     "domain": {"type": "str"},

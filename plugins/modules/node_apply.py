@@ -11,6 +11,9 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - If k3s does not return by the deadline, the task fails with its journal.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
+  - slipway.k3s.node.data_dir
 options:
   files:
     description: Every file that the node should have. Those of an earlier call that are not listed are removed.
@@ -48,10 +51,6 @@ options:
         description: Its permissions, as a number.
         type: int
         required: true
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
   version:
     description: The version of the assets.
     type: str
@@ -78,10 +77,6 @@ options:
     type: list
     elements: path
     default: []
-  data_dir:
-    description: The data directory of k3s.
-    type: path
-    default: /var/lib/rancher/k3s
   snapshot_dir:
     description: A folder for etcd's snapshots, which k3s does not make by itself.
     type: path
@@ -142,9 +137,11 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._node.converge import Order, converge
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import BINARY, DATA_DIR, finish
 
 OPTIONS = {
+    **BINARY,
+    **DATA_DIR,
     "files": {
         "type": "list",
         "elements": "dict",
@@ -165,14 +162,12 @@ OPTIONS = {
             "mode": {"type": "int", "required": True},
         },
     },
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "version": {"type": "str", "required": True},
     "restart": {"type": "bool", "default": False},
     "roll_back": {"type": "bool", "default": False},
     "enabled": {"type": "bool", "default": True},
     "services": {"type": "list", "elements": "str", "default": []},
     "discard": {"type": "list", "elements": "path", "default": []},
-    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
     "snapshot_dir": {"type": "path"},
     "user": {"type": "str"},
     "docker": {"type": "bool", "default": False},

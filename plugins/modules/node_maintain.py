@@ -11,6 +11,10 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - The operations are safe only in the order in which the playbooks use them.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
+  - slipway.k3s.node.data_dir
+  - slipway.k3s.node.api_url
 options:
   operation:
     description: What to do.
@@ -28,18 +32,6 @@ options:
       reset_etcd: Make this server etcd's only member.
       finish: Drop the note of an unfinished rotation or restore.
     required: true
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
-  data_dir:
-    description: The data directory of k3s.
-    type: path
-    default: /var/lib/rancher/k3s
-  api_url:
-    description: Where this server listens.
-    type: str
-    default: https://127.0.0.1:6443
   timeout:
     description: Seconds to wait.
     type: int
@@ -100,14 +92,14 @@ old_state:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import API_URL, BINARY, DATA_DIR, finish
 from ..module_utils._node.maintain import OPERATIONS, maintain
 
 OPTIONS = {
+    **BINARY,
+    **DATA_DIR,
+    **API_URL,
     "operation": {"type": "str", "choices": list(OPERATIONS), "required": True},
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
-    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
-    "api_url": {"type": "str", "default": "https://127.0.0.1:6443"},
     "timeout": {"type": "int", "default": 300},
     "new_certificates": {"type": "bool", "default": False},
     "forget_node": {"type": "str"},

@@ -11,11 +11,9 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - The report holds secrets, so it is returned masked with O(key).
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
 options:
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
   data_dir:
     description: The data directory of k3s. A relative one starts at the login user's home.
     type: str
@@ -62,12 +60,12 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import BINARY, finish
 from ..module_utils._node.envelope import seal
 from ..module_utils._node.probe import probe
 
 OPTIONS = {
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
+    **BINARY,
     "data_dir": {"type": "str", "default": "/var/lib/rancher/k3s"},
     "paths": {"type": "list", "elements": "path", "default": []},
     "programs": {"type": "list", "elements": "str", "default": []},

@@ -11,6 +11,9 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - Disks that are mounted below the data directory are left alone.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
+  - slipway.k3s.node.data_dir
 options:
   state:
     description: V(stopped) stops and disables k3s. V(leaving) lets it run but not restart. V(absent) removes
@@ -21,14 +24,6 @@ options:
       - leaving
       - absent
     required: true
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
-  data_dir:
-    description: The data directory of k3s.
-    type: path
-    default: /var/lib/rancher/k3s
 """
 
 EXAMPLES = r"""
@@ -49,13 +44,13 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import BINARY, DATA_DIR, finish
 from ..module_utils._node.teardown import stop_for_good, traces, wipe
 
 OPTIONS = {
+    **BINARY,
+    **DATA_DIR,
     "state": {"type": "str", "choices": ["stopped", "leaving", "absent"], "required": True},
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
-    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
 }
 
 

@@ -11,6 +11,10 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - It stays on the server, in C(server/db/snapshots) under the data directory.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
+  - slipway.k3s.node.data_dir
+  - slipway.k3s.node.api_url
 options:
   name:
     description: How the snapshot's name starts.
@@ -23,18 +27,6 @@ options:
     description: Also leave an uncompressed copy here, for the folder's owner. Older snapshots of this name are then
       deleted, and none goes to S3.
     type: path
-  api_url:
-    description: Where this server listens.
-    type: str
-    default: https://127.0.0.1:6443
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
-  data_dir:
-    description: The data directory of k3s.
-    type: path
-    default: /var/lib/rancher/k3s
 """
 
 EXAMPLES = r"""
@@ -59,17 +51,17 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._node.entry import finish
+from ..module_utils._node.entry import API_URL, BINARY, DATA_DIR, finish
 from ..module_utils._node.snapshot import hand_over, take_snapshot
 from ..module_utils._node.system import sha256
 
 OPTIONS = {
+    **BINARY,
+    **DATA_DIR,
+    **API_URL,
     "name": {"type": "str", "required": True},
     "folder": {"type": "path"},
     "copy_to": {"type": "path"},
-    "api_url": {"type": "str", "default": "https://127.0.0.1:6443"},
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
-    "data_dir": {"type": "path", "default": "/var/lib/rancher/k3s"},
 }
 
 

@@ -11,6 +11,8 @@ author: The slipway.k3s maintainers (!UNKNOWN)
 description:
   - k3s itself is not changed until M(slipway.k3s.node_apply) runs.
   - It is a part of the collection's roles, and its options may change with them.
+extends_documentation_fragment:
+  - slipway.k3s.node
 options:
   assets:
     description: The files.
@@ -36,10 +38,6 @@ options:
         description: Whether it is k3s itself, whose version is checked.
         type: bool
         default: false
-  binary:
-    description: Where the k3s binary is.
-    type: path
-    default: /usr/local/bin/k3s
   version:
     description: The version that the binary has to report.
     type: str
@@ -89,29 +87,16 @@ changed:
   returned: success
 """
 
-import os
-import socket
-from functools import partial
-from http.client import HTTPException
-from pathlib import Path
-from typing import IO, Any
-from urllib.parse import urlsplit
+from typing import IO
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.urls import open_url
 
-from ..module_utils._node.entry import finish
-from ..module_utils._node.firewall import set_firewall_rules
-from ..module_utils._node.host_entries import set_host_entries
-from ..module_utils._node.packages import install_packages
-from ..module_utils._node.record import Record
-from ..module_utils._node.release import check_version, fetch_checksum, stage, with_retries
-from ..module_utils._node.selinux import add_policy_repository
-from ..module_utils._node.system import Failure
-from ..module_utils._node.trust import set_trusted_cas
+from ..module_utils._node.entry import BINARY, finish
+from ..module_utils._node.prepare import prepare_host
 
-NO_RESOLVER = ". On a new cloud network, set network.dns_servers; elsewhere, k3s_host_entries can name a mirror."
 OPTIONS = {
+    **BINARY,
     "assets": {
         "type": "list",
         "elements": "dict",
@@ -124,7 +109,6 @@ OPTIONS = {
             "is_binary": {"type": "bool", "default": False},
         },
     },
-    "binary": {"type": "path", "default": "/usr/local/bin/k3s"},
     "version": {"type": "str", "required": True},
     "packages": {"type": "list", "elements": "str", "default": []},
     "selinux_repository": {"type": "str"},
@@ -141,44 +125,9 @@ def open_source(source: str) -> IO[bytes]:
     return stream
 
 
-def fetch(asset: dict[str, Any]) -> None:
-    expected = asset["sha256"] or fetch_checksum(asset["checksums"], asset["name"], open_source)
-    stage(asset["name"], expected, partial(open_source, asset["source"]))
-
-
-def work(options: dict[str, Any]) -> dict[str, Any]:
-    for setting in options["environment"]:
-        name, _, value = setting.partition("=")
-        os.environ.update({name: value, name.lower(): value})
-    # First, since a mirror may be known only by these.
-    record = Record.load()
-    if options["host_entries"] is not None:
-        record.save()  # so that reset finds a trace of us
-        set_host_entries(options["host_entries"])
-    if options["trusted_cas"] is not None:
-        set_trusted_cas(options["trusted_cas"], record)
-    for asset in options["assets"]:
-        try:
-            with_retries(partial(fetch, asset))
-        except (OSError, HTTPException) as error:
-            origin = urlsplit(asset["source"]).hostname or "the controller"
-            advice = NO_RESOLVER if isinstance(getattr(error, "reason", error), socket.gaierror) else ""
-            cause = f"{asset['name']} of {options['version']} cannot be fetched from {origin}: {error}"
-            raise Failure(cause + advice) from None
-        if asset["is_binary"]:
-            check_version(asset["name"], Path(options["binary"]), options["version"])
-    if options["selinux_repository"]:
-        add_policy_repository(options["selinux_repository"])
-    if options["packages"]:
-        install_packages(options["packages"])
-    if options["firewall_rules"] is not None:
-        set_firewall_rules(options["firewall_rules"], options["interface"], record)
-    return {"changed": True}
-
-
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS)
-    finish(module, lambda: work(module.params))
+    finish(module, lambda: prepare_host(module.params, open_source))
 
 
 if __name__ == "__main__":

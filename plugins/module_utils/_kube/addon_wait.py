@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from .._node.system import Failure
-from .addons import ADDONS, HELM, OWNER, chart_states, checksums, failed_release, listed, pods_of, why_waiting
-from .api import NODES, SYSTEM, Api, Object
-from .view import summarise
+from .addons import ADDONS, HELM, OWNER, chart_states, checksums, failed_release, pods_of
+from .api import SYSTEM, Api, Object, custom_objects
+from .workloads import unready_workloads
 
 LOG_LINES = 25
 PAUSE = 1
@@ -23,7 +23,6 @@ PAUSE = 1
 _HOPELESS = re.compile(
     r"is invalid|cannot be handled as|denied the request|Parse manifest|field not declared|failed to create typed patch"
 )
-_RELEASE = "meta.helm.sh/release-name"
 
 
 @dataclass
@@ -84,7 +83,7 @@ class Wait:
     def _chart_obstacles(self, key: str, chart: Object) -> Iterator[str]:
         namespace, _, name = key.partition("/")
         if chart["state"] == "ready":
-            yield from _unready_workloads(self.api, chart["target"], name)
+            yield from unready_workloads(self.api, chart["target"], name)
             return
         yield chart["detail"] or "k3s has not deleted its HelmChart yet"
         is_first_look = key not in self.looked_at
@@ -121,7 +120,9 @@ def await_addons(options: Mapping[str, Any]) -> dict[str, Any]:
 def sweep_secrets(api: Api) -> None:
     """Those that no chart names any more. k3s must not prune them: the Job that uninstalls a chart mounts them."""
     specs = [
-        each.get("spec", {}) for kind in ("helmcharts", "helmchartconfigs") for each in listed(api, f"{HELM}/{kind}")
+        each.get("spec", {})
+        for kind in ("helmcharts", "helmchartconfigs")
+        for each in custom_objects(api, f"{HELM}/{kind}")
     ]
     logins = (spec.get(key) or {} for spec in specs for key in ("authSecret", "dockerRegistrySecret"))
     used = {
@@ -136,52 +137,6 @@ def sweep_secrets(api: Api) -> None:
 def patch_all(patches: Mapping[str, Object]) -> dict[str, Any]:
     api = Api()
     return {"changed": sum(api.patch(path, patch) is not None for path, patch in patches.items()) > 0}
-
-
-def _unready_workloads(api: Api, namespace: str, release: str) -> Iterator[str]:
-    for kind in ("Deployment", "StatefulSet", "DaemonSet"):
-        path = f"/apis/apps/v1/namespaces/{namespace}/{kind.lower()}s"
-        for workload in api.items(path, labelSelector="app.kubernetes.io/managed-by=Helm"):
-            if workload["metadata"].get("annotations", {}).get(_RELEASE) == release and (
-                lag := _lag(api, kind, workload)
-            ):
-                yield f"the {kind} {workload['metadata']['name']} {lag}{_first_cause(api, workload)}"
-
-
-def _lag(api: Api, kind: str, workload: Object) -> str | None:
-    spec, status = workload["spec"], workload.get("status", {})
-    if status.get("observedGeneration", 0) < workload["metadata"]["generation"]:
-        return "has not been looked at yet"
-    if kind == "DaemonSet":
-        wanted, ready, updated = (
-            status.get(key, 0) for key in ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled")
-        )
-        # A node that is down is not the add-on's fault, and it holds up the roll-out on the others.
-        if min(ready, updated) < wanted and (down := sum(not summarise(node)["ready"] for node in api.items(NODES))):
-            wanted = updated = max(1, wanted - down)
-    else:
-        wanted, ready, updated = (
-            spec.get("replicas", 1),
-            status.get("readyReplicas", 0),
-            status.get("updatedReplicas", 0),
-        )
-        if status.get("replicas", 0) > wanted:
-            return "still has pods of its earlier revision"
-    strategy = spec.get("updateStrategy", {})
-    is_manual = (
-        strategy.get("type") == "OnDelete" or strategy.get("rollingUpdate", {}).get("partition") or spec.get("paused")
-    )
-    done = ready if is_manual else min(ready, updated)
-    return f"has {done} of {wanted} pods up to date and ready" if done < wanted else None
-
-
-def _first_cause(api: Api, workload: Object) -> str:
-    selector = ",".join(f"{key}={value}" for key, value in workload["spec"]["selector"].get("matchLabels", {}).items())
-    pods = api.items(f"/api/v1/namespaces/{workload['metadata']['namespace']}/pods", labelSelector=selector)
-    refusals = (
-        c.get("message") for c in workload.get("status", {}).get("conditions", ()) if c["type"] == "ReplicaFailure"
-    )
-    return next((f" ({cause})" for cause in (*refusals, *map(why_waiting, pods)) if cause), "")
 
 
 def _description(record: Object) -> str:

@@ -6,7 +6,7 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from .api import SYSTEM, Api, ApiError, Object
+from .api import SYSTEM, Api, Object, custom_objects
 
 OWNER = "slipway.k3s/addon"  # on a HelmChart of ours, and on the Secrets that its Jobs mount
 KEPT = "slipway.k3s/kept"  # on a Secret with what an add-on has to find again: the add-on's name
@@ -31,15 +31,17 @@ def decoded(secret: Object) -> dict[str, str]:
 
 def checksums(api: Api) -> dict[str, str]:
     """By manifest: the SHA-256 of the text that k3s last applied without an error."""
-    return {addon["metadata"]["name"]: addon.get("spec", {}).get("checksum", "") for addon in listed(api, ADDONS)}
+    return {
+        addon["metadata"]["name"]: addon.get("spec", {}).get("checksum", "") for addon in custom_objects(api, ADDONS)
+    }
 
 
 def chart_states(api: Api) -> dict[str, dict[str, Any]]:
     """By namespace/name."""
-    charts = _by_key(listed(api, f"{HELM}/helmcharts"))
+    charts = _by_key(custom_objects(api, f"{HELM}/helmcharts"))
     if not charts:
         return {}
-    configs = _by_key(listed(api, f"{HELM}/helmchartconfigs"))
+    configs = _by_key(custom_objects(api, f"{HELM}/helmchartconfigs"))
     jobs = _by_key(api.items("/apis/batch/v1/jobs", labelSelector=CHART_LABEL))
     records = api.items("/api/v1/secrets", labelSelector="owner=helm,status=failed")
     ever_failed = {(record["metadata"]["namespace"], record["metadata"]["labels"]["name"]) for record in records}
@@ -127,13 +129,3 @@ def _mounted_by(job: Object) -> set[str]:
 
 def _by_key(objects: Iterable[Object]) -> dict[str, Object]:
     return {f"{each['metadata']['namespace']}/{each['metadata']['name']}": each for each in objects}
-
-
-def listed(api: Api, path: str) -> list[Object]:
-    """Nothing, while k3s has not defined the kind."""
-    try:
-        return list(api.items(path))
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return []

@@ -89,6 +89,16 @@ class Api:
             connection.close()
 
 
+def custom_objects(api: Api, path: str) -> list[Object]:
+    """Nothing, while k3s has not defined the kind."""
+    try:
+        return list(api.items(path))
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return []
+
+
 def _reason(text: str) -> str:
     try:
         return str(json.loads(text)["message"])

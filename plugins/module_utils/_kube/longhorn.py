@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .._node.system import Failure
-from .addons import listed
-from .api import Api
+from .api import Api, custom_objects
 
 REPLICAS = "/apis/longhorn.io/v1beta2/namespaces/longhorn-system/replicas"
 
 
 def require_copies_elsewhere(api: Api, nodes: Collection[str]) -> None:
     holders: dict[str, set[str]] = {}
-    for spec in (replica["spec"] for replica in listed(api, REPLICAS)):
+    for spec in (replica["spec"] for replica in custom_objects(api, REPLICAS)):
         if spec.get("healthyAt") and not spec.get("failedAt"):
             holders.setdefault(spec["volumeName"], set()).add(spec["nodeID"])
     if stranded := sorted(volume for volume, places in holders.items() if places <= set(nodes)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._node.service import Service
 from .._node.system import Failure, wait_until
+from .._node.units import VIP_UNIT
 from .api import Api
 
 
@@ -15,7 +16,7 @@ def await_virtual_ip(api: Api, address: str, timeout: int) -> None:
     try:
         wait_until(f"the API to answer on the virtual IP {address}", obstacle, timeout)
     except Failure as failure:
-        journal = Service("k3s-vip.service").journal(since=0)
+        journal = Service(VIP_UNIT.name).journal(since=0)
         raise Failure(
             f"{failure}\nThe servers must pass VRRP (IP protocol 112) among themselves, and their ports must allow "
             f"the address. With kube-vip, see its pods in kube-system. This server's k3s-vip.service says:\n{journal}"

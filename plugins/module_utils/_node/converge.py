@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import http.client
-import platform
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,16 @@ from .._kube.view import view_cluster
 from .docker import DOCKER_FILES, load_images
 from .fileset import FileSet
 from .hardening import make_private
+from .installation import TOOLS
+from .kernel import prepare_kernel
 from .record import Record
 from .release import STAGED, discard_staged
-from .rootless import hand_over, share_config_folder
+from .rootless import give_to_user, share_config_folder
 from .selinux import label
-from .service import Service, reload_units
-from .system import Failure, attempt, make_folder, run, which
-from .units import UNIT, ForeignUnit, foreign_units
+from .service import Service, reload_units, retire_units
+from .system import Failure, attempt, make_folder, which
+from .units import UNIT, VIP_UNIT, ForeignUnit, foreign_units
 
-TOOLS = ("kubectl", "crictl", "ctr")
-VIP_UNIT = Path("/etc/systemd/system/k3s-vip.service")
-KERNEL_MODULES = Path("/lib/modules")
 VIP_CONFIG = "/etc/rancher/k3s/keepalived.conf"
 
 
@@ -62,7 +60,7 @@ def converge(order: Order) -> dict[str, Any]:
     reload_units()
     # With what a killed run wrote and never put into force.
     unsettled = list(record.undo)
-    warnings = _prepare_kernel(unsettled)
+    warnings = prepare_kernel(unsettled)
     for name in order.services:
         Service(name).keep_running(order.timeout)
     _take_over(foreign, files)
@@ -80,18 +78,6 @@ def converge(order: Order) -> dict[str, Any]:
         record.save()
     discard_staged()
     return {"changed": True, "written": files.changed, "restarted": order.restart, "notes": warnings}
-
-
-def retire_units(leaving: Collection[str]) -> list[str]:
-    """Disable those among the files, and return the ones that were enabled.
-
-    Only the virtual IP is stopped: another unit may hold a disk that is in use.
-    """
-    units = [path for path in map(Path, leaving) if path.parent == UNIT.parent and path.suffix == ".service"]
-    enabled = [path.name for path in units if Service(path.name).status().get("UnitFileState") == "enabled"]
-    for path in units:
-        attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
-    return enabled
 
 
 def _write(order: Order, files: FileSet, foreign: Sequence[ForeignUnit]) -> None:
@@ -115,15 +101,19 @@ def _write(order: Order, files: FileSet, foreign: Sequence[ForeignUnit]) -> None
         files.put(Path(file["path"]), file["content"], file["mode"])
     files.remove_others({file["path"] for file in order.files})
     files.record.save()
-    for link in map(order.binary.with_name, TOOLS):
+    _link_tools(order.binary)
+    ours = [*files.record.files, *files.record.assets]
+    if order.user:
+        give_to_user(ours, order.data_dir, order.user)
+    label(ours, order.binary)
+
+
+def _link_tools(binary: Path) -> None:
+    for link in map(binary.with_name, TOOLS):
         if link.is_symlink() and not link.exists() and link.resolve().name.startswith("k3s"):
             link.unlink()
         if not which(link.name) and not link.is_symlink() and not link.exists():
-            link.symlink_to(order.binary.name)
-    ours = [*files.record.files, *files.record.assets]
-    if order.user:
-        hand_over(ours, order.data_dir, order.user)
-    label(ours, order.binary)
+            link.symlink_to(binary.name)
 
 
 def _take_over(foreign: Sequence[ForeignUnit], files: FileSet) -> None:
@@ -137,25 +127,6 @@ def _take_over(foreign: Sequence[ForeignUnit], files: FileSet) -> None:
                 files.remove(path)
     if foreign:
         reload_units()
-
-
-def _prepare_kernel(changed: Sequence[str]) -> list[str]:
-    """Failures only warn, as they do in k3s: a container may own neither the modules nor the setting."""
-    warnings = []
-    present = [path for path in map(Path, sorted(changed)) if path.exists()]
-    for path in present:
-        if path.parent.name == "modules-load.d":
-            result = attempt(
-                "modprobe", "--all", *(line for line in path.read_text().splitlines() if line[:1].isalnum())
-            )
-            if result.returncode and (KERNEL_MODULES / platform.release()).is_dir():
-                warnings.append(f"Not all of {path} is loaded: {' '.join(result.stderr.split())}")
-    for path in present:
-        if path.parent.name == "sysctl.d" and (complaint := attempt("sysctl", "--load", str(path)).stderr.strip()):
-            warnings.append(f"Not all of {path} is in force: {' '.join(complaint.split())}")
-        elif path.parent.name == "apparmor.d":
-            run("apparmor_parser", "--replace", str(path))
-    return warnings
 
 
 def _load_into_docker(order: Order, changed: Sequence[str]) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 
 from .._kube.api import Api
 from .._kube.members import forget_password
-from . import restore, rotation, unfinished
-from .rotation import K3s
+from . import restore, tokens, unfinished
+from .installation import K3s
+from .restart import owe_a_restart, restart
+from .secrets_key import rotate_secrets_key
 
 Options = Mapping[str, Any]
 
@@ -20,7 +22,7 @@ def maintain(options: Options) -> dict[str, Any]:
 
 
 def _restart(k3s: K3s, options: Options) -> None:
-    rotation.restart(k3s, options["new_certificates"])
+    restart(k3s, options["new_certificates"])
     if options["forget_node"]:
         forget_password(Api(), options["forget_node"])
 
@@ -49,11 +51,11 @@ def _reset_etcd(k3s: K3s, options: Options) -> None:
 
 OPERATIONS: dict[str, Callable[[K3s, Options], dict[str, Any] | None]] = {
     "restart": _restart,
-    "owe_restart": lambda k3s, options: rotation.owe_a_restart(),
+    "owe_restart": lambda k3s, options: owe_a_restart(),
     "note_tokens": _note_tokens,
-    "rotate_tokens": lambda k3s, options: rotation.rotate_tokens(k3s, options["token"], options["agent_token"]),
-    "write_tokens": lambda k3s, options: rotation.write_tokens(options["token"], options["agent_token"]),
-    "rotate_secrets_key": lambda k3s, options: rotation.rotate_secrets_key(k3s),
+    "rotate_tokens": lambda k3s, options: tokens.rotate_tokens(k3s, options["token"], options["agent_token"]),
+    "write_tokens": lambda k3s, options: tokens.write_tokens(options["token"], options["agent_token"]),
+    "rotate_secrets_key": lambda k3s, options: rotate_secrets_key(k3s),
     "receive": _receive,
     "set_aside": _set_aside,
     "place_sqlite": lambda k3s, options: restore.place_sqlite(k3s.data_dir),

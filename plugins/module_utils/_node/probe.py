@@ -14,6 +14,7 @@ from .etcd_members import members_on_disk
 from .firewall import describe_firewall
 from .hardening import exposed_files
 from .host_entries import host_entries
+from .installation import KUBECONFIG, NODE_PASSWORD, USUAL_BINARY, USUAL_DATA_DIR
 from .machine import describe_machine
 from .record import Record
 from .release import version_of
@@ -23,12 +24,9 @@ from .system import read, sha256
 from .trust import trusted_cas
 from .units import DEFAULT_CONFIG, ForeignUnit, foreign_units
 
-KUBECONFIG = Path("/etc/rancher/k3s/k3s.yaml")
-NODE_PASSWORD = Path("/etc/rancher/node/password")
 VIP_RUNTIME = Path("/run/k3s-vip")
 MANIFESTS = ("server/manifests/*.*", "agent/pod-manifests/*.*")
-USUAL_DATA_DIR = Path("/var/lib/rancher/k3s")
-USUAL_BINARY, BINARY_BESIDE_USR = Path("/usr/local/bin/k3s"), Path("/opt/bin/k3s")
+BINARY_BESIDE_USR = Path("/opt/bin/k3s")
 
 
 def probe(

@@ -11,17 +11,18 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from . import unfinished
+from .installation import KUBECONFIG, NODE_PASSWORD
+from .pods import kill_pods
 from .service import Service
 from .snapshot import copy_unpacked, damage_in, holds_token
 from .system import SEARCH_PATH, Failure, make_folder, sha256
-from .teardown import kill_pods
 
 READY_TO_RESTORE = "slipway-restore"  # in the data directory, whose disk has room for a datastore
 RESET_DONE = "restart without --cluster-reset"
 LOG_LINES = 30
 CREDENTIALS = ("server/tls", "server/cred", "server/token", "server/node-token", "server/agent-token")
 AGENT_IDENTITY = ("agent/*.crt", "agent/*.key", "agent/*.kubeconfig", "agent/etc/k3s-*-load-balancer.json")
-OUTSIDE = (Path("/etc/rancher/k3s/k3s.yaml"), Path("/etc/rancher/node/password"))
+OUTSIDE = (KUBECONFIG, NODE_PASSWORD)
 POD_ADDRESSES = Path("/var/lib/cni/networks")
 
 

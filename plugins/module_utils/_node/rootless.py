@@ -39,7 +39,7 @@ def share_config_folder(data_dir: Path) -> None:
     CONFIG_FOLDER.symlink_to(inner)
 
 
-def hand_over(paths: Iterable[str], data_dir: Path, name: str) -> None:
+def give_to_user(paths: Iterable[str], data_dir: Path, name: str) -> None:
     """Give the user what we put in the data directory, and the folders that we made on the way."""
     user, top = pwd.getpwnam(name), data_dir.resolve()
     home = Path(user.pw_dir).resolve()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import pwd
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from pathlib import Path
 
 from .rootless import start_user_manager
 from .system import Failure, attempt, run, wait_until
-from .units import ROOTLESS_UNIT, UNIT, foreign_units, rootless_user
+from .units import ROOTLESS_UNIT, UNIT, VIP_UNIT, foreign_units, rootless_user
 
 CRASHES_TOLERATED = 3
 JOURNAL_LINES = 30
@@ -92,6 +93,18 @@ def reload_units() -> None:
     if user := rootless_user():
         start_user_manager(user)
         run(*_systemctl(user), "daemon-reload")
+
+
+def retire_units(leaving: Collection[str]) -> list[str]:
+    """Disable those among the files, and return the ones that were enabled.
+
+    Only the virtual IP is stopped: another unit may hold a disk that is in use.
+    """
+    units = [path for path in map(Path, leaving) if path.parent == UNIT.parent and path.suffix == ".service"]
+    enabled = [path.name for path in units if Service(path.name).status().get("UnitFileState") == "enabled"]
+    for path in units:
+        attempt("systemctl", "disable", *(["--now"] if path == VIP_UNIT else []), path.name)
+    return enabled
 
 
 def _system_unit() -> str:

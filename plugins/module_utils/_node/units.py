@@ -11,6 +11,7 @@ from pathlib import Path
 from .system import read
 
 UNIT = Path("/etc/systemd/system/k3s.service")
+VIP_UNIT = Path("/etc/systemd/system/k3s-vip.service")
 ROOTLESS_UNIT = Path("/etc/systemd/user/k3s-rootless.service")
 OTHER_FOLDERS = (Path("/usr/local/lib/systemd/system"), Path("/usr/lib/systemd/system"), Path("/lib/systemd/system"))
 DEFAULT_CONFIG = Path("/etc/rancher/k3s/config.yaml")

@@ -1,12 +1,10 @@
-import io
 import os
 import platform
-from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.module_utils._node import converge, probe, release, rootless, teardown
+from ansible_collections.slipway.k3s.plugins.module_utils._node import converge, pods, probe, rootless, teardown
 from ansible_collections.slipway.k3s.plugins.module_utils._node.record import Record
 from ansible_collections.slipway.k3s.plugins.module_utils._node.service import Service
 from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure
@@ -214,23 +212,11 @@ def test_reset_leaves_nothing_but_a_volume_below_the_data_directory(host):
 @pytest.mark.parametrize(("needs", "runs", "asked"), [(True, True, 1), (True, False, 0), (False, True, 0)])
 def test_reset_asks_docker_only_where_it_is_the_runtime_and_runs(host, monkeypatch, needs, runs, asked):
     calls = []
-    monkeypatch.setattr(teardown, "remove_pod_containers", lambda: calls.append("remove"))
+    monkeypatch.setattr(pods, "remove_pod_containers", lambda: calls.append("remove"))
     host.apply({"/etc/systemd/system/k3s.service": sandbox.OUR_UNIT + "Wants=docker.service\n" * needs})
     host.active |= {"docker.service"} if runs else set()
     teardown.wipe(host.data_dir, host.binary)
     assert (len(calls), host.files()) == (asked, set())
-
-
-def test_a_wrong_checksum_stages_nothing(host):
-    with pytest.raises(Failure, match="but the release lists"):
-        release.stage("k3s", sha256(b"right").hexdigest(), lambda: io.BytesIO(b"wrong"))
-    assert host.files() == set()
-
-
-@pytest.mark.parametrize("form", ["{sum}  k3s\n", "\ufeff{other}  k3s-arm64\r\n{sum} *k3s\r\n", "{upper}  ./k3s"])
-def test_a_checksum_is_found_by_the_whole_name(form):
-    listing = form.format(sum="a" * 64, upper="A" * 64, other="b" * 64)
-    assert release.listed_checksum(listing, "k3s", "The list") == "a" * 64
 
 
 @pytest.mark.parametrize(("content", "message"), [('{"format": 2}', "newer slipway"), ("{", "is damaged")])

@@ -8,7 +8,14 @@ import zipfile
 from contextlib import closing, nullcontext
 
 import pytest
-from ansible_collections.slipway.k3s.plugins.module_utils._node import restore, rotation, snapshot, unfinished
+from ansible_collections.slipway.k3s.plugins.module_utils._node import (
+    restore,
+    secrets_key,
+    snapshot,
+    tokens,
+    unfinished,
+)
+from ansible_collections.slipway.k3s.plugins.module_utils._node.installation import K3s
 from ansible_collections.slipway.k3s.plugins.module_utils._node.system import Failure, sha256, wait_until, write
 
 ENTRY = "/bootstrap/" + hashlib.sha256(b"right").hexdigest()[:12]
@@ -94,12 +101,12 @@ def test_a_failed_request_for_a_token_is_undone_or_finished(tmp_path, monkeypatc
 
     replacements = {"TOKEN": tmp_path / "token", "AGENT_TOKEN": tmp_path / "agent-token", "ETCD_FLUSH_SECONDS": 0}
     for name, value in {**replacements, "_ask_for_new_token": ask, "owe_a_restart": lambda: None}.items():
-        monkeypatch.setattr(rotation, name, value)
+        monkeypatch.setattr(tokens, name, value)
     files = [tmp_path / "token", server / "token", server / "cred/passwd"]
     for path in files:
         write(path, "old", 0o600)
     with nullcontext() if reached_the_datastore else pytest.raises(Failure, match="500"):
-        rotation.rotate_tokens(rotation.K3s("unused", tmp_path, "unused", 1), "right", None)
+        tokens.rotate_tokens(K3s("unused", tmp_path, "unused", 1), "right", None)
     assert requests == [("old", "right")] * (1 + reached_the_datastore)
     assert {path.read_text().strip() for path in files} == {"right" if reached_the_datastore else "old"}
 
@@ -155,12 +162,12 @@ def test_a_key_is_rotated_once(tmp_path, monkeypatch, note, before, after, statu
     write(tmp_path / "state", before, 0o600)
     write(tmp_path / "after", after, 0o600)
     binary = program(tmp_path, f'[ "$2" = status ] && exec cat state; mv after state; exit {status}')
-    monkeypatch.setattr(rotation, "wait_until", lambda what, obstacle, *_, **__: wait_until(what, obstacle, 0))
-    k3s = rotation.K3s(binary, tmp_path, "unused", 30)
+    monkeypatch.setattr(secrets_key, "wait_until", lambda what, obstacle, *_, **__: wait_until(what, obstacle, 0))
+    k3s = K3s(binary, tmp_path, "unused", 30)
     if outcome in ("rotated", "resumed"):
-        rotation.rotate_secrets_key(k3s)
+        secrets_key.rotate_secrets_key(k3s)
         assert (tmp_path / "after").exists() == (outcome == "resumed")
     else:
         with pytest.raises(Failure, match=outcome):
-            rotation.rotate_secrets_key(k3s)
+            secrets_key.rotate_secrets_key(k3s)
     assert note.exists() == (outcome in ("rotated", "Do not restart k3s"))

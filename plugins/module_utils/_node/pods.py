@@ -1,0 +1,63 @@
+"""Ends the pods that outlive k3s, with their mounts, links and packet filter rules."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from .docker import remove_pod_containers
+from .mounts import mount_points
+from .service import Service
+from .system import SEARCH_PATH, Failure, attempt, read, run
+from .units import UNIT
+
+LINKS = ("cni0", "kube-ipvs0", "flannel-wg", "flannel-wg-v6")
+POD_MOUNTS = ("/run/k3s/", "/var/lib/kubelet/pods/", "/var/lib/kubelet/plugins/", "/run/netns/cni-")
+PROCESSES, NAMESPACES = Path("/proc"), Path("/run/netns")
+
+
+def kill_pods(data_dir: Path) -> None:
+    """What stopping the unit leaves behind."""
+    if "docker.service" in (read(UNIT) or "") and Service("docker.service").is_active():
+        remove_pod_containers()
+    for process in _pod_processes(data_dir):
+        with suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)
+    for mount in sorted(mount_points(), reverse=True):
+        if mount.startswith(POD_MOUNTS):
+            attempt("umount", "--force", "--lazy", mount)
+    if busy := [mount for mount in mount_points() if mount.startswith(POD_MOUNTS)]:
+        raise Failure(f"{busy[0]} cannot be unmounted. No data was removed, since it may be a volume.")
+    for namespace in NAMESPACES.glob("cni-*"):
+        namespace.unlink()
+    for link in json.loads(run("ip", "-json", "link")):
+        if link.get("master") == "cni0" or link["ifname"] in LINKS or re.match(r"flannel(-v6)?\.", link["ifname"]):
+            attempt("ip", "link", "delete", link["ifname"])
+    # A host without iptables of its own has its rules from the copy that k3s brings.
+    bundled = {"PATH": f"{SEARCH_PATH}:{data_dir}/data/current/bin:{data_dir}/data/current/bin/aux"}
+    for family in ("iptables", "ip6tables"):
+        rules = attempt(f"{family}-save", environment=bundled).stdout.splitlines()
+        kept = [rule for rule in rules if not re.search(r"KUBE-|CNI-|(?i:flannel)", rule)]
+        if kept != rules:
+            run(f"{family}-restore", stdin="\n".join([*kept, ""]), environment=bundled)
+
+
+def _pod_processes(data_dir: Path) -> list[int]:
+    """The runtime that k3s unpacked, its shims, and all their descendants."""
+    children: dict[int, list[int]] = {}
+    found = []
+    for folder in PROCESSES.glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(folder.name))
+            if os.readlink(folder / "exe").startswith(f"{data_dir.resolve()}/data/") or (
+                (folder / "cmdline").read_bytes().startswith(os.fsencode(f"{data_dir}/data/"))
+            ):
+                found.append(int(folder.name))
+    for process in found:
+        found += [child for child in children.get(process, ()) if child not in found]
+    return found
