@@ -11,8 +11,10 @@ from .._addons.objects import dig, objects_in
 from .._addons.own_charts import own_charts
 from .._probe.cluster_view import ClusterView
 from .._problems import some
+from .._render.templates import EMPTIED
 from .._settings.effects import OWN_MANIFEST_PREFIX
-from .manifests import EMPTIED, NETWORK_PLUGIN, absent_servers, checksum, data_at_stake, live_manifests, manifests_on
+from .._settings.manifests import NETWORK_PLUGIN
+from .manifests import absent_servers, checksum, data_at_stake, live_manifests, manifests_on
 from .situation import Situation
 from .steps import Plan
 

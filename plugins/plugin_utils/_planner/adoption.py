@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -16,6 +15,7 @@ from .._render.blueprint import Blueprint, Credentials
 from .._render.redact import PLACEHOLDER, Redactor
 from .._render.templates import yaml_value
 from .._settings import paths
+from .._settings.effects import manifest_name
 from .._settings.model import NodeSettings, Settings
 from .._settings.options import OPTIONS
 from .._settings.paths import DEFAULT_DATA_DIR
@@ -142,11 +142,10 @@ def rival_manifests(settings: Settings, host: Host) -> list[str]:
     """Files that k3s takes for one of ours, such as app.yml beside app.yaml. The last one read undoes the other."""
 
     def identity(path: str) -> tuple[PurePosixPath, str]:
-        file = PurePosixPath(path)
-        return file.parent, re.sub(r"[^a-z0-9]+", "-", file.name.partition(".")[0].lower()).strip("-")
+        return PurePosixPath(path).parent, manifest_name(path)
 
     node = host.node
-    ours = [f"{node.data_dir}/server/manifests/{name}.yaml" for name in settings.manifests if node.is_server]
+    ours = [f"{node.manifest_dir}/{name}.yaml" for name in settings.manifests if node.is_server]
     ours += [file.path for file in node.files]
     taken = set(map(identity, ours))
     others = (path for path in host.facts.manifests if path not in ours and path not in host.facts.managed_files)

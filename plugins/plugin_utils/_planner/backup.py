@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from .._artifacts.backup import Origin
 from .._problems import Problems, Refused, bulleted
 from .._settings.options import SECRET_OPTIONS
-from .blank import empty_plan
 from .credentials import live_tokens
 from .situation import Host, Situation
 from .steps import Plan
@@ -27,7 +26,7 @@ def plan_backup(situation: Situation, problems: Problems) -> Plan:
     source = max(running, key=lambda host: (host.facts.cluster is not None, host.in_play))
     if source.facts.cluster is None and source.node.runs_api:
         problems.warn(f"The API on {source.name} does not answer, so the backup may lack the latest writes.")
-    plan = empty_plan(situation)
+    plan = Plan.empty(situation)
     plan.add("backup", f"Back the cluster up from {source.name}", [source], origin=origin_of(situation, source))
     return plan
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 
 from .._probe.cluster_view import NodeView
 from .._problems import Problems, Refused, bulleted, some
-from .blank import empty_plan
-from .orders import has_node_object
 from .review import held_settings, review
 from .site import plan_site
 from .situation import Host, Situation
@@ -25,7 +23,7 @@ AFTERMATH_SECONDS = 600
 def plan_heal(situation: Situation, problems: Problems) -> Plan:
     if situation.request.is_rejoining:
         return plan_site(situation, problems)
-    plan = empty_plan(situation)
+    plan = Plan.empty(situation)
     situation.require_control()
     _stop_at_a_wide_fault(situation)
     remedies = _due_remedies(plan, problems)
@@ -53,7 +51,7 @@ def plan_heal(situation: Situation, problems: Problems) -> Plan:
 
 
 def _stop_at_a_wide_fault(situation: Situation) -> None:
-    listed = list(situation.view.nodes.values()) if situation.view else []
+    listed = situation.nodes
     vanished = [f"{host.name}: it has no machine" for host in situation.declared if _has_vanished(situation, host)]
     unhealthy = [*(f"{node.name}: {node.reason}" for node in listed if not node.ready), *vanished]
     total = len(listed) + len(vanished)
@@ -67,13 +65,13 @@ def _stop_at_a_wide_fault(situation: Situation) -> None:
 
 def _has_vanished(situation: Situation, host: Host) -> bool:
     """A cloud controller deletes the Node of a missing machine within seconds."""
-    return situation.node_of(host) is None and host.state in WITHOUT_MACHINE and has_node_object(host)
+    return situation.node_of(host) is None and host.state in WITHOUT_MACHINE
 
 
 def _due_remedies(plan: Plan, problems: Problems) -> dict[Host, str]:
     situation = plan.situation
     remedies: dict[Host, str] = {}
-    for host in (host for host in situation.declared if host.in_play and has_node_object(host)):
+    for host in (host for host in situation.declared if host.in_play):
         node = situation.node_of(host)
         if node and node.ready:
             continue
@@ -146,7 +144,7 @@ def _replacement(situation: Situation) -> str:
 
 def _etcd_can_spare(situation: Situation, node: NodeView, for_good: bool) -> bool:
     """One or two members never keep their quorum. They get over a restart, but not over a lost disk."""
-    members = [member for member in situation.view.nodes.values() if member.runs_etcd] if situation.view else []
+    members = [member for member in situation.nodes if member.runs_etcd]
     voting = sum(member.votes for member in members if member.name != node.name)
     majority = len(members) // 2 + 1
     return voting >= (majority if for_good else min(majority, len(members) - 1))

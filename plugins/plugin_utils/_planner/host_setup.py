@@ -57,7 +57,7 @@ def find_peers(situation: Situation) -> Peers:
         return [*own, *(host.node.access_ip if is_external else ())]
 
     known = {host.name: addresses(host) for host in situation.hosts.values()}
-    nodes = situation.view.nodes.values() if situation.view else ()
+    nodes = situation.nodes
     return Peers(
         nodes=_distinct([*known.values(), *(node.addresses for node in nodes)]),
         servers=_distinct([*(known[h.name] for h in situation.servers), *(n.addresses for n in nodes if n.runs_etcd)]),
@@ -84,7 +84,7 @@ def _rules(situation: Situation, peers: Peers, host: Host) -> Iterator[str]:
     ]
     from_nodes += [f"tcp {needs['api_port']}"] if node.is_server and not node.runs_api else []
     from_servers = ["tcp {}-{}".format(*ETCD_PORTS)] if node.runs_etcd and situation.datastore == "etcd" else []
-    if node.runs_api and settings.api.virtual_ip and settings.api.virtual_ip_holder == "keepalived":
+    if settings.runs_keepalived(node):
         from_servers.append("vrrp")
     if needs["pod_routing"] != "overlay":
         # Without encapsulation a node reaches the pods here from its own address, on any port.

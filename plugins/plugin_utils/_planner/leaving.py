@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._problems import Refused, some
 from .review import leaving_names, orphans
-from .situation import Host, Situation
+from .situation import Host, Situation, agents_among, servers_among
 from .steps import Plan
 
 
@@ -48,7 +48,7 @@ def replace_next(plan: Plan) -> bool:
         return False
     if situation.is_limited or situation.silent_servers:
         raise Refused("No machine is replaced under --limit, or while another server does not answer.")
-    servers = sorted((host for host in hosts if host.node.is_server), key=lambda host: _is_alive(situation, host))
+    servers = sorted(servers_among(hosts), key=lambda host: _is_alive(situation, host))
     batch = servers[:1] or hosts[: situation.settings.operations.agent_batch]
     if not _is_beyond_reach(situation, batch[0]):
         retire(plan, batch)
@@ -62,11 +62,11 @@ def replace_next(plan: Plan) -> bool:
 
 def retire(plan: Plan, hosts: Sequence[Host]) -> None:
     situation = plan.situation
-    agents = [host for host in hosts if not host.node.is_server]
+    agents = agents_among(hosts)
     plan.drain([host.node.name for host in agents if _is_alive(situation, host)], for_good=True)
     _stop(plan, agents, at_once=True)
     plan.forget([host.node.name for host in agents] if situation.view else [])
-    for host in (host for host in hosts if host.node.is_server):
+    for host in servers_among(hosts):
         if host is plan.control:
             plan.control = _another_control(plan, hosts)
         members = _members_by_now(plan)
@@ -93,7 +93,7 @@ def _prepare_to_pull_the_plug(plan: Plan, server: Host) -> bool:
 def _members_by_now(plan: Plan) -> set[str]:
     """etcd's members once the plan's steps so far have run."""
     situation = plan.situation
-    members = {name for name, node in situation.view.nodes.items() if node.runs_etcd} if situation.view else set()
+    members = {node.name for node in situation.nodes if node.runs_etcd}
     for step in plan.steps if members else ():
         if step.kind == "apply":
             members |= {node.name for name in step.hosts if (node := situation.hosts[name].node).runs_etcd}

@@ -17,13 +17,12 @@ from .._addons.files import HOLDS_DATA, PREFIX, Kept, addon_files, addon_of, con
 from .._addons.longhorn import DISK_UNIT, LONGHORN
 from .._addons.objects import NEVER_PRUNED, SYSTEM, Object, dig, objects_in
 from .._problems import Problems, some
-from .._render.templates import MANAGED
+from .._render.templates import EMPTIED
+from .._settings.manifests import NETWORK_PLUGIN
 from .._settings.model import Settings
 from .situation import Host, Situation
 from .versions import wanted_version
 
-EMPTIED = f"# {MANAGED}\n"
-NETWORK_PLUGIN = "slipway-calico"  # never taken away
 _KINDS_WITH_DATA = (
     "Namespace",
     "PersistentVolume",
@@ -39,7 +38,7 @@ def checksum(text: str) -> str:
 
 
 def manifests_on(host: Host) -> dict[str, str]:
-    folder = PurePosixPath(host.node.data_dir, "server/manifests")
+    folder = PurePosixPath(host.node.manifest_dir)
     paths = (PurePosixPath(path) for path in host.facts.managed_files)
     return {path.stem: text for path in paths if path.parent == folder and (text := host.facts.content(str(path)))}
 

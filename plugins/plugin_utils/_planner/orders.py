@@ -51,11 +51,11 @@ def order_for(situation: Situation, blueprint: Blueprint, host: Host, version: V
     node, facts = host.node, host.facts
     changes = file_changes(blueprint.files(node, facts, version, join), facts)
     assets = missing_assets(node, facts, version)
-    holds_vip = blueprint.holds_virtual_ip(node)
+    holds_vip = situation.settings.runs_keepalived(node)
     packages = missing_packages(node, facts.machine, holds_vip)
     discard = stale_assets(node, facts, assets) + (rival_manifests(situation.settings, host) if facts.foreign else [])
     setup = host_setup(situation, blueprint.peers, host)
-    is_unlisted = situation.view is not None and situation.node_of(host) is None and has_node_object(host)
+    is_unlisted = situation.view is not None and situation.node_of(host) is None
     # On any other member, cluster-init changes nothing. On this one, it moves the data at the next start.
     moves_to_etcd = facts.datastore == "sqlite" and bool(join)
     restart = (
@@ -109,7 +109,3 @@ def _url_for(situation: Situation, host: Host, server: Host) -> str:
     if not host.node.is_server and config.get("flannel-external-ip") and config.get("node-external-ip"):
         return https_url(config["node-external-ip"][0], situation.settings.network.api_port)
     return situation.url_of(server)
-
-
-def has_node_object(host: Host) -> bool:
-    return not host.node.config.get("disable-agent")

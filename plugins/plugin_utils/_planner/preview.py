@@ -10,7 +10,7 @@ from .._render.redact import PLACEHOLDER, Redactor
 from .._settings.export import secret_values
 from .host_setup import host_setup
 from .orders import join_for, make_blueprint
-from .situation import Situation
+from .situation import Situation, servers_among
 from .versions import wanted_version
 
 
@@ -18,7 +18,7 @@ def preview_files(situation: Situation) -> Iterator[tuple[str, str]]:
     """Yields `<host>/<path on the node>` and the content."""
     blueprint = make_blueprint(situation, Credentials(PLACEHOLDER, PLACEHOLDER))
     redact = Redactor(secret_values(situation.settings))
-    servers = [host for host in situation.declared if host.node.is_server]
+    servers = servers_among(situation.declared)
     founder = max(servers, key=lambda host: host.node.runs_etcd)
     for host in situation.declared:
         if host.in_play:

@@ -12,7 +12,6 @@ from .._problems import Problems, Refused, some
 from .._render.blueprint import Credentials
 from .._settings.model import Settings
 from .backup import snapshot_folder
-from .blank import empty_plan
 from .leaving import retire
 from .orders import Order, make_blueprint, order_for
 from .preflight import preflight
@@ -74,7 +73,7 @@ def _rejoin(situation: Situation, problems: Problems) -> Plan:
         host for host in situation.workable if host.node.runs_api and host.node.runs_etcd and host not in outdated
     ]
     if ready := [host for host in situation.answering if host in others]:
-        plan = empty_plan(situation)
+        plan = Plan.empty(situation)
         plan.control, plan.again = ready[0], True
         retire(plan, outdated[:1])
         plan.add("renew_node", f"Let {outdated[0].name} join anew", outdated[:1])

@@ -68,9 +68,7 @@ def leaving_names(situation: Situation) -> list[str]:
 
 def orphans(situation: Situation) -> list[str]:
     """Dead nodes of ours that the inventory no longer has. Somebody else's node is never one."""
-    known = {host.node.name for host in situation.hosts.values()}
-    nodes = situation.view.nodes.values() if situation.view else ()
-    return [node.name for node in nodes if node.name not in known and node.managed is not None and not node.ready]
+    return [node.name for node in situation.undeclared_nodes if node.managed is not None and not node.ready]
 
 
 def _check_one_cluster(situation: Situation, problems: Problems) -> None:
@@ -89,9 +87,8 @@ def _check_shape(situation: Situation, problems: Problems) -> None:
     voters = sum(host.node.runs_etcd for host in situation.declared) if situation.datastore == "etcd" else 0
     if voters and voters % 2 == 0:
         problems.warn(f"{voters} etcd members survive no more failures than {voters - 1}: declare an odd number.")
-    known = {host.node.name for host in situation.hosts.values()}
-    for node in situation.view.nodes.values() if situation.view else ():
-        if node.name not in known and node.ready:
+    for node in situation.undeclared_nodes:
+        if node.ready:
             problems.warn(
                 f"{node.name} is in the cluster but not in the inventory, and is left alone. "
                 "To remove it, list it with node_state=surplus."

@@ -24,16 +24,20 @@ def roll_servers(plan: Plan, servers: Sequence[Host], orders: Mapping[str, Order
 
 
 def roll_agents(plan: Plan, agents: Sequence[Host], orders: Mapping[str, Order]) -> None:
+    for batch in agent_batches(plan, agents):
+        _restart(plan, batch, orders)
+
+
+def agent_batches(plan: Plan, agents: Sequence[Host]) -> list[Sequence[Host]]:
     size = plan.situation.settings.operations.agent_batch
-    for start in range(0, len(agents), size):
-        _restart(plan, agents[start : start + size], orders)
+    return [agents[start : start + size] for start in range(0, len(agents), size)]
 
 
 def _restart(plan: Plan, hosts: Sequence[Host], orders: Mapping[str, Order], if_it_fails: str = "") -> None:
     """Pods survive a restart, so only an upgrade drains, and only where the pods have somewhere to go."""
     situation = plan.situation
     upgraded = [host for host in hosts if orders[host.name].upgrade]
-    has_room = situation.view is not None and len(situation.view.nodes) > len(hosts)
+    has_room = len(situation.nodes) > len(hosts)
     plan.drain([node.name for host in upgraded if has_room and (node := situation.node_of(host)) and node.ready])
     plan.apply("Upgrade" if upgraded else "Restart", {host.name: orders[host.name] for host in hosts}, if_it_fails)
     plan.await_nodes(hosts, orders)

@@ -8,11 +8,11 @@ from dataclasses import asdict, replace
 from .._problems import Problems, Refused, did_you_mean, some
 from .._render.blueprint import password_of
 from .._settings import paths
-from .blank import empty_plan
 from .certificates import days_left
 from .credentials import first_password, live_tokens, new_password
 from .orders import Order
-from .situation import Host, Situation
+from .rolling import agent_batches
+from .situation import Host, Situation, agents_among, servers_among
 from .steps import Plan
 from .unfinished import TokenChange, reencrypting_server, refuse_during_reencryption, token_change
 
@@ -23,9 +23,9 @@ LEAST_REENCRYPTION_SECONDS = 600  # at about five Secrets a second
 
 def plan_rotate(situation: Situation, problems: Problems) -> Plan:
     subjects = situation.request.options.rotate
-    plan = empty_plan(situation)
+    plan = Plan.empty(situation)
     hosts = [host for host in situation.hosts.values() if host.in_play and host.is_member]
-    servers = [host for host in hosts if host.node.is_server]
+    servers = servers_among(hosts)
     _check(situation, hosts, problems)
     change = _next_tokens(situation, problems) if TOKEN in subjects else None
     problems.refuse_if_any("Nothing was rotated")
@@ -50,9 +50,8 @@ def plan_rotate(situation: Situation, problems: Problems) -> Plan:
     for server in sorted(servers, key=lambda host: (host.facts.is_running, host is not leader, host.node.runs_api)):
         _roll(plan, [server])
     agents = [host for host in hosts if not host.node.is_server and {CERTIFICATES, TOKEN} & set(subjects)]
-    size = situation.settings.operations.agent_batch
-    for start in range(0, len(agents), size):
-        _roll(plan, agents[start : start + size])
+    for batch in agent_batches(plan, agents):
+        _roll(plan, batch)
     _finish(plan, servers, change)
     return plan
 
@@ -136,7 +135,7 @@ def _rotate_secrets_key(plan: Plan, leader: Host, servers: Sequence[Host]) -> No
 
 
 def _rotate_tokens(plan: Plan, leader: Host, hosts: Sequence[Host], change: TokenChange, is_committed: bool) -> None:
-    servers = [host for host in hosts if host.node.is_server]
+    servers = servers_among(hosts)
     credentials = replace(plan.blueprint.credentials, token=change.token, agent_token=change.agent_token)
     token = credentials.secure("server", change.token)
     if not is_committed:
@@ -150,7 +149,7 @@ def _rotate_tokens(plan: Plan, leader: Host, hosts: Sequence[Host], change: Toke
     # At once, since from here on no server can start with the old token.
     title = "Write the servers' token files"
     plan.add("maintain", title, servers, operation="write_tokens", token=token, agent_token=change.agent_token)
-    if agents := [host for host in hosts if not host.node.is_server]:
+    if agents := agents_among(hosts):
         token = credentials.secure("node", change.agent_token)
         plan.add("maintain", "Write the agents' token files", agents, operation="write_tokens", token=token)
 

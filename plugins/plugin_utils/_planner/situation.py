@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -94,7 +94,7 @@ class Situation:
     @cached_property
     def servers(self) -> list[Host]:
         """Surplus ones too: they count for quorum until they have left."""
-        return [host for host in self.hosts.values() if host.node.is_server]
+        return servers_among(self.hosts.values())
 
     @cached_property
     def members(self) -> list[Host]:
@@ -131,6 +131,16 @@ class Situation:
         return newest.facts.cluster if newest and newest.facts else None
 
     @cached_property
+    def nodes(self) -> list[NodeView]:
+        """The cluster's Node objects. There are none while no API answers."""
+        return list(self.view.nodes.values()) if self.view else []
+
+    @cached_property
+    def undeclared_nodes(self) -> list[NodeView]:
+        known = {host.node.name for host in self.hosts.values()}
+        return [node for node in self.nodes if node.name not in known]
+
+    @cached_property
     def datastore(self) -> str:
         if any("datastore-endpoint" in node.config for node in self.settings.servers):
             return "external"
@@ -154,6 +164,14 @@ class Situation:
             return self.answering[0]
         causes = [f"{h.name}: {h.silence or h.facts.api_error or 'k3s is not running'}" for h in self.servers]
         raise Refused("\n  - ".join(["No server's API answers. Run site.yml to build or start the cluster.", *causes]))
+
+
+def servers_among(hosts: Iterable[Host]) -> list[Host]:
+    return [host for host in hosts if host.node.is_server]
+
+
+def agents_among(hosts: Iterable[Host]) -> list[Host]:
+    return [host for host in hosts if not host.node.is_server]
 
 
 def require_confirmation(deed: str, cluster_id: str, request: Request) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._problems import Problems, Refused, bulleted, some
 from .orders import join_for, order_for
-from .situation import Host, Situation
+from .situation import Host, Situation, servers_among
 from .steps import Plan
 from .versions import is_minor_move, wanted_version
 
@@ -27,7 +27,7 @@ def choose_founder(situation: Situation) -> Host:
             f"No server has any data, but {some(joined)} belonged to a cluster, so no new one was founded. "
             "Bring the old one back with the restore playbook, or start afresh with reset."
         )
-    servers = [host for host in situation.workable if host.node.is_server]
+    servers = servers_among(situation.workable)
     candidates = [host for host in servers if host.node.runs_etcd or situation.datastore != "etcd"]
     if not candidates or not any(host.node.runs_api for host in servers):
         raise Refused("No server exists to found the cluster on. Create the machines first, with site.yml.")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._addons.longhorn import DISK_UNIT, LONGHORN
-from .._problems import some
+from .._problems import Problems, some
 from .._render.blueprint import Blueprint
-from .._settings.network import VXLAN_PORT, WIREGUARD_PORT
-from .orders import Order, has_node_object
+from .credentials import settle_credentials
+from .orders import Order, make_blueprint
 from .situation import Host, Situation
 
 
@@ -31,6 +31,11 @@ class Plan:
     steps: list[Step] = field(default_factory=list)
     left_undone: list[str] = field(default_factory=list)  # the run does the rest, then fails with these
     again: bool = False  # survey and plan once more afterwards
+
+    @classmethod
+    def empty(cls, situation: Situation, problems: Problems | None = None) -> Plan:
+        """With the cluster's tokens. Only site.yml cares whether the inventory names others."""
+        return cls(situation, make_blueprint(situation, settle_credentials(situation, problems or Problems())))
 
     @property
     def orders(self) -> dict[str, Order]:
@@ -83,9 +88,8 @@ class Plan:
             self._control(f"{title} {some(names)}", "forget", names)
 
     def await_nodes(self, hosts: Sequence[Host], orders: Mapping[str, Order], ready: bool = True) -> None:
-        listed = [host for host in hosts if has_node_object(host)]
-        if listed:
-            versions = {host.node.name: str(orders[host.name].version) for host in listed}
+        if hosts:
+            versions = {host.node.name: str(orders[host.name].version) for host in hosts}
             need_ready = ready and self.has_pod_network
             self._control(f"Wait for {some(versions)}", "await", list(versions), versions=versions, ready=need_ready)
 
@@ -99,16 +103,13 @@ class Plan:
 
     def prove(self, hosts: Sequence[Host]) -> None:
         settings = self.situation.settings
-        config = next(node.config for node in settings.servers if node.runs_api)
-        backend = settings.flannel.backend or "vxlan"
-        default_port = {"vxlan": VXLAN_PORT, "wireguard-native": WIREGUARD_PORT}.get(backend)
         self._through_api(
             "prove",
             "Prove that pods, Services and DNS work",
-            nodes=[host.node.name for host in hosts if has_node_object(host)],
-            backend=backend,
-            udp_port=default_port and (settings.flannel.port or default_port),
-            domain=None if "coredns" in config.get("disable", ()) else settings.network.domain,
+            nodes=[host.node.name for host in hosts],
+            backend=settings.flannel.backend_in_force,
+            udp_port=settings.flannel.udp_port,
+            domain=None if "coredns" in settings.api_config.get("disable", ()) else settings.network.domain,
             image=settings.operations.proof_image,
             virtual_ip=settings.api.virtual_ip,
             timeout=settings.operations.proof_timeout,

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from .._problems import Problems, Refused, bulleted, some
 from .backup import plan_backup
-from .blank import empty_plan
 from .heal import plan_heal
 from .leaving import retire
 from .restore import plan_restore
@@ -17,7 +16,7 @@ from .steps import Plan
 
 
 def plan_verify(situation: Situation, problems: Problems) -> Plan:
-    plan = empty_plan(situation)
+    plan = Plan.empty(situation)
     plan.control = situation.require_control()
     if missing := [host.name for host in situation.declared if host.in_play and host.state == "planned"]:
         raise Refused(f"There is no machine for {some(missing)}: run site.yml.")
@@ -27,7 +26,7 @@ def plan_verify(situation: Situation, problems: Problems) -> Plan:
 
 def plan_reset(situation: Situation, problems: Problems) -> Plan:
     """Under --limit, the nodes first leave the cluster that stays."""
-    plan = empty_plan(situation)
+    plan = Plan.empty(situation)
     hosts = [host for host in situation.hosts.values() if host.in_play and host.state != "planned"]
     if silent := [f"{host.name}: {host.silence}" for host in hosts if host.silence]:
         raise Refused(
@@ -46,7 +45,7 @@ def plan_reset(situation: Situation, problems: Problems) -> Plan:
 PLANNERS: dict[str, Callable[[Situation, Problems], Plan]] = {
     "site": plan_site,
     "verify": plan_verify,
-    "status": lambda situation, problems: empty_plan(situation),
+    "status": lambda situation, problems: Plan.empty(situation),
     "backup": plan_backup,
     "restore": plan_restore,
     "rotate": plan_rotate,

@@ -11,13 +11,14 @@ from typing import Any
 from .._probe.facts import NodeFacts
 from .._settings import paths
 from .._settings.export import cluster_vars
+from .._settings.manifests import NETWORK_PLUGIN
 from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version
 from .addresses import Attachment, attachment_of, https_url
 from .file import File
 from .redact import holds_secret
 from .runtimes import docker_files, rootless_files, rootless_user
-from .templates import MANAGED, render_template
+from .templates import EMPTIED, render_template
 
 BASE_MODULES = ("overlay", "br_netfilter")
 WIREGUARD_KEEPALIVE = 25
@@ -99,10 +100,6 @@ class Blueprint:
             **join,
         }
 
-    def holds_virtual_ip(self, node: NodeSettings) -> bool:
-        api = self.settings.api
-        return node.runs_api and api.virtual_ip is not None and api.virtual_ip_holder == "keepalived"
-
     def _router_advertisements(self, facts: NodeFacts) -> dict[str, str]:
         """Once k3s forwards IPv6, the kernel ignores them unless told otherwise, and the default route expires."""
         if not facts.machine or all(subnet.version == 4 for subnet in self.settings.network.pod_subnets):
@@ -126,7 +123,7 @@ class Blueprint:
         api = self.settings.api
         if node.runs_api and api.virtual_ip and api.virtual_ip_holder == "kube-vip":
             yield File(paths.VIP_UNIT, render_template("kube-vip-handover.service", binary=binary_path(node)))
-        if not self.holds_virtual_ip(node) or api.virtual_ip is None:
+        if not self.settings.runs_keepalived(node) or api.virtual_ip is None:
             return
         address = next(iter(attachment.addresses), "<address>")
         interface = api.virtual_ip_interface or (facts.machine and facts.machine.interface_with(address))
@@ -144,7 +141,7 @@ class Blueprint:
             "k3s-api-ready",
             tls=shlex.quote(f"{node.data_dir}/server/tls"),
             url=shlex.quote(f"{url}/readyz"),
-            runs_flannel=self.settings.flannel.backend != "none" and not node.config.get("disable-agent"),
+            runs_flannel=self.settings.flannel.backend != "none",
         )
         yield File(paths.VIP_CHECK, check, 0o755)
         yield File(paths.KEEPALIVED, content)
@@ -152,13 +149,12 @@ class Blueprint:
 
     def _manifests(self, node: NodeSettings, facts: NodeFacts) -> Iterator[File]:
         """k3s deletes what is taken out of a file, but nothing when the file goes: so a retired one is emptied."""
-        folder = f"{node.data_dir}/server/manifests/"
+        folder = f"{node.manifest_dir}/"
         wanted = {f"{folder}{name}.yaml": text for name, text in self.settings.manifests.items() if node.is_server}
         for path in facts.managed_files:
             if path.startswith(folder) and path not in wanted and all(file.path != path for file in node.files):
-                # Taking the network plugin away would cut every pod off.
-                kept = facts.content(path) if path.startswith(f"{folder}slipway-calico") else None
-                wanted[path] = kept or f"# {MANAGED}\n"
+                kept = facts.content(path) if path.startswith(f"{folder}{NETWORK_PLUGIN}") else None
+                wanted[path] = kept or EMPTIED
         return (File(path, text, 0o600, secret=holds_secret(text)) for path, text in wanted.items())
 
 

@@ -26,7 +26,9 @@ def docker_files(node: NodeSettings) -> Iterator[File]:
         content = render_template("docker.conf", options=options, environment_file=environment_file)
         yield File(paths.DOCKER_DROP_IN, content, restarts=True)
     if proxies:
-        yield File(paths.DOCKER_ENVIRONMENT, render_template("k3s.service.env", environment=proxies), 0o600, True)
+        yield File(
+            paths.DOCKER_ENVIRONMENT, render_template("k3s.service.env", environment=proxies), 0o600, restarts=True
+        )
 
 
 def rootless_files(node: NodeSettings, facts: NodeFacts, binary: str) -> Iterator[File]:

@@ -13,6 +13,7 @@ import jinja2
 
 FOLDER = Path(__file__).parents[3] / "roles" / "cluster" / "templates"
 MANAGED = "Managed by slipway.k3s. The next run undoes changes made here."
+EMPTIED = f"# {MANAGED}\n"  # what a retired manifest holds
 
 
 def render_template(name: str, **values: Any) -> str:

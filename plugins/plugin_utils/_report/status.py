@@ -40,9 +40,8 @@ def cluster_status(situation: Situation) -> dict[str, Any]:
     view = situation.view
     orders = plan.orders if plan else {}
     nodes = [_declared(situation, host, orders.get(host.name)) for host in situation.hosts.values() if host.in_play]
-    known = {host.node.name for host in situation.hosts.values()}
-    strangers = [node for node in view.nodes.values() if node.name not in known] if view else []
-    nodes += [_stranger(node, node.name in leaving_names(situation)) for node in strangers if not situation.is_limited]
+    strangers = [] if situation.is_limited else situation.undeclared_nodes
+    nodes += [_stranger(node, node.name in leaving_names(situation)) for node in strangers]
     return {
         "format": FORMAT,
         "cluster": situation.settings.cluster_id,

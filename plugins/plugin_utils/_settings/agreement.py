@@ -8,6 +8,7 @@ from typing import Any
 from .._problems import Problems, some
 from .claims import Claim, Claims, spelled
 from .options import DEFAULTS, OPTIONS
+from .ranges import DEFAULT_API_PORT, DEFAULT_DOMAIN
 
 # A server that lacked one of these would differ from the others, so it is set on all of them or on none.
 _ON_EVERY_SERVER = frozenset(
@@ -27,8 +28,8 @@ _CLUSTER_PREFIXES = (
     "expected.",
 )
 _USUAL: dict[str, Any] = DEFAULTS | {
-    "https-listen-port": 6443,
-    "cluster-domain": "cluster.local",
+    "https-listen-port": DEFAULT_API_PORT,
+    "cluster-domain": DEFAULT_DOMAIN,
     "flannel.backend": "vxlan",
     "cni.plugin": "flannel",
 }

@@ -118,9 +118,13 @@ def static_pods(use: Use, written: tuple[str, ...], templated: bool = False) -> 
         add_file(use, ExtraFile(target, content, "0600", secret=True, restarts=False))
 
 
+def manifest_name(path: str) -> str:
+    """k3s names a manifest by what comes before the first dot, and that has to be a valid object name."""
+    return re.sub(r"[^a-z0-9]+", "-", PurePath(path).name.partition(".")[0].lower()).strip("-")
+
+
 def _manifest(use: Use, path: str, templated: bool) -> tuple[str, str]:
-    # k3s names a manifest by what comes before the first dot, and that has to be a valid object name.
-    name = re.sub(r"[^a-z0-9]+", "-", PurePath(path).name.partition(".")[0].lower()).strip("-")
+    name = manifest_name(path)
     if not name:
         raise ValueError(f"the name of {path} must start with a letter or digit")
     reading = use.reading

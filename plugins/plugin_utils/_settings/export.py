@@ -15,7 +15,7 @@ _PASSWORD_IN_URL = re.compile(r"://[^:/@]*:(.+)@")
 def cluster_vars(settings: Settings, node: NodeSettings) -> dict[str, Any]:
     """For cluster-vars.yml. Nothing in it depends on the other nodes."""
     network = settings.network
-    backend = settings.flannel.backend or "vxlan"
+    backend = settings.flannel.backend_in_force
     found: dict[str, Any] = {
         "cluster_id": settings.cluster_id,
         "kube_version": settings.version and str(settings.version),

@@ -64,7 +64,7 @@ _ADMISSION = {
 
 
 def audit_rules(value: Any) -> list[dict[str, Any]]:
-    rules = list(values.listed(values.mapping, "")(documents.document(value)))
+    rules = list(values.mappings(documents.document(value)))
     if not all("level" in rule for rule in rules):
         raise ValueError("it must be a list of audit rules, each with a level")
     return rules

@@ -9,8 +9,7 @@ from typing import Any
 from .._problems import Problems
 from .claims import spelled
 from .derived import with_derived
-from .model import Flannel, Settings
-from .network import VXLAN_PORT, WIREGUARD_PORT
+from .model import FLANNEL_PORTS, Flannel, Settings
 from .options import DEFAULTS, OPTIONS
 from .range_checks import check_ranges
 from .ranges import ClusterNetwork, arguments_of
@@ -41,7 +40,7 @@ def hold_live_values(
     settings: Settings, live_config: Mapping[str, Any], live_flannel: Mapping[str, Any] | None, problems: Problems
 ) -> Settings:
     """What is fixed at creation may not differ, and takes the live value where it is unset."""
-    wanted = next((node.config for node in settings.servers if node.runs_api), {})
+    wanted = settings.api_config
     live = _typed(live_config, problems)
     held = _hold_network(wanted, live, problems) | _hold_encryption(wanted, live, problems)
     held |= _hold_datastore(settings, wanted, live, problems)
@@ -61,7 +60,7 @@ def hold_live_values(
     result = with_derived(replace(settings, nodes=nodes, flannel=flannel, datastore=datastore), problems)
     if result.network != settings.network and not problems.errors:
         check_ranges(result, {}, problems)
-    _warn_of_changes(next((node.config for node in result.servers if node.runs_api), {}), live, problems)
+    _warn_of_changes(result.api_config, live, problems)
     return result
 
 
@@ -146,7 +145,7 @@ def _hold_flannel(wanted: Flannel, live: Mapping[str, Any], net_conf: Mapping[st
     if backend == "vxlan" and wanted.vni not in (None, running.get("VNI", 1)):
         _refuse("flannel_vxlan_vni", wanted.vni, running.get("VNI", 1), problems)
     port = running.get("Port") or running.get("ListenPort")
-    if wanted.port not in (None, port or (VXLAN_PORT if backend == "vxlan" else WIREGUARD_PORT)):
+    if wanted.port not in (None, port or FLANNEL_PORTS.get(backend)):
         problems.warn(f"The pod network moves to UDP port {wanted.port}: it is split until every node has restarted.")
     return replace(
         wanted,

@@ -11,6 +11,7 @@ from .model import Calico, Settings, User
 
 CALICO_VERSION = "v3.31.3"
 CALICO_REPOSITORY = "https://docs.tigera.io/calico/charts"
+NETWORK_PLUGIN = f"{OWN_MANIFEST_PREFIX}calico"  # never taken away: that would cut every pod off
 
 _RBAC = "rbac.authorization.k8s.io"
 _SYSTEM = "kube-system"

@@ -15,6 +15,7 @@ from .ranges import ClusterNetwork
 from .version import Version
 
 RELEASE_URL = "https://github.com/k3s-io/k3s/releases/download"
+FLANNEL_PORTS = {"vxlan": 8472, "wireguard-native": 51820}
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,10 @@ class NodeSettings:
     def data_dir(self) -> str:
         return str(self.config.get("data-dir", DEFAULT_DATA_DIR))
 
+    @property
+    def manifest_dir(self) -> str:
+        return f"{self.data_dir}/server/manifests"
+
 
 @dataclass(frozen=True)
 class Flannel:
@@ -180,6 +185,16 @@ class Flannel:
     vni: int | None = None
     mtu: int | None = None  # of the underlay, as flannel takes it
     direct_routing: bool = False
+
+    @property
+    def backend_in_force(self) -> str:
+        return self.backend or "vxlan"
+
+    @property
+    def udp_port(self) -> int | None:
+        """None for a backend that does not encapsulate."""
+        usual = FLANNEL_PORTS.get(self.backend_in_force)
+        return usual and (self.port or usual)
 
 
 @dataclass(frozen=True)
@@ -255,7 +270,15 @@ class Settings:
     @cached_property
     def network(self) -> ClusterNetwork:
         """The ranges, domain and ports in force, with k3s's defaults filled in."""
-        return ClusterNetwork.of(next((node.config for node in self.nodes.values() if node.runs_api), {}))
+        return ClusterNetwork.of(self.api_config)
+
+    @property
+    def api_config(self) -> Mapping[str, Any]:
+        """The options of the first server that runs the API."""
+        return next((node.config for node in self.nodes.values() if node.runs_api), {})
+
+    def runs_keepalived(self, node: NodeSettings) -> bool:
+        return node.runs_api and self.api.virtual_ip is not None and self.api.virtual_ip_holder == "keepalived"
 
     @property
     def servers(self) -> list[NodeSettings]:

@@ -7,8 +7,6 @@ from typing import Any
 from .._addons.catalogue import built_in
 from .model import Settings
 
-VXLAN_PORT = 8472
-WIREGUARD_PORT = 51820  # IPv6 takes the next one
 EMBEDDED_REGISTRY_PORT = 5001
 CALICO_VXLAN_PORT, CALICO_TYPHA_PORT, BGP_PORT = 4789, 5473, 179
 
@@ -16,14 +14,14 @@ CALICO_VXLAN_PORT, CALICO_TYPHA_PORT, BGP_PORT = 4789, 5473, 179
 def network_needs(settings: Settings) -> dict[str, Any]:
     """The `kubernetes` option of the provider modules, without routes."""
     network, flannel = settings.network, settings.flannel
-    backend = flannel.backend or "vxlan"
+    backend = flannel.backend_in_force
     routing = {"host-gw": "direct", "routed": "routed"}.get(backend, "overlay")
     udp, tcp = [], []
-    if backend == "vxlan":
-        udp.append(flannel.port or VXLAN_PORT)
+    if flannel.udp_port and backend == "vxlan":
+        udp.append(flannel.udp_port)
         routing = "direct" if flannel.direct_routing else routing
-    elif backend == "wireguard-native":
-        udp += [(flannel.port or WIREGUARD_PORT) + (subnet.version == 6) for subnet in network.pod_subnets]
+    elif flannel.udp_port:  # WireGuard takes the next port for IPv6
+        udp += [flannel.udp_port + (subnet.version == 6) for subnet in network.pod_subnets]
     if settings.calico:
         tcp.append(CALICO_TYPHA_PORT)
         if settings.calico.peer_with_router:

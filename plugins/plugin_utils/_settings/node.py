@@ -9,19 +9,13 @@ from typing import Any
 from . import datastore, values
 from .claims import Claims
 from .groups import CONTROL_PLANE, ETCD, NODE
+from .labels import kubelet_accepts
 from .model import Docker, NodeSettings, Proxy, Release, Taint, Unit
 from .options import OPTIONS
 from .raw_config import option_value
 from .registries import registries_file
 
 LONGEST_NAME = 63  # it becomes the value of the hostname label
-
-# The kubelet exits when it is given any other label of Kubernetes' own domains. Those go through the API alone.
-_RESERVED_LABEL = re.compile(r"(.*\.)?(kubernetes|k8s)\.io/.*")
-_KUBELET_LABEL = re.compile(
-    r"(.*\.)?(kubelet|node)\.kubernetes\.io/.*|kubernetes\.io/(arch|os|hostname)|beta\.kubernetes\.io/"
-    r"(arch|os|instance-type)|(topology|failure-domain\.beta)\.kubernetes\.io/(region|zone)"
-)
 
 
 def node_settings(claims: Claims, groups: Collection[str]) -> NodeSettings:
@@ -34,11 +28,7 @@ def node_settings(claims: Claims, groups: Collection[str]) -> NodeSettings:
         for option in OPTIONS
         if option in claims and role in OPTIONS[option].roles and option != "node-name"
     }
-    config["node-label"] = [
-        f"{key}={value}"
-        for key, value in labels.items()
-        if not _RESERVED_LABEL.fullmatch(key) or _KUBELET_LABEL.fullmatch(key)
-    ]
+    config["node-label"] = [f"{key}={value}" for key, value in labels.items() if kubelet_accepts(key)]
     config["node-taint"] = [str(taint) for taint in taints]
     if role == "server":
         _complete_server(config, claims, groups)

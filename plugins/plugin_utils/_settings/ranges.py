@@ -11,6 +11,9 @@ from .. import _input as parse
 from .._input import Address, Network
 
 DEFAULT_NODE_PREFIXES = {4: 24, 6: 64}
+DEFAULT_PODS, DEFAULT_SERVICES = "10.42.0.0/16", "10.43.0.0/16"
+DEFAULT_DOMAIN = "cluster.local"
+DEFAULT_API_PORT = 6443
 DNS_OFFSET = 10
 
 
@@ -27,16 +30,16 @@ class ClusterNetwork:
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> ClusterNetwork:
         networks = parse.items(ipaddress.ip_network)
-        pods = networks(config.get("cluster-cidr") or "10.42.0.0/16")
-        services = networks(config.get("service-cidr") or "10.43.0.0/16")
+        pods = networks(config.get("cluster-cidr") or DEFAULT_PODS)
+        services = networks(config.get("service-cidr") or DEFAULT_SERVICES)
         usual_dns = tuple(subnet[DNS_OFFSET] for subnet in services)
         return cls(
             pod_subnets=pods,
             service_subnets=services,
             dns_addresses=parse.items(parse.address)(config.get("cluster-dns")) or usual_dns,
-            domain=config.get("cluster-domain") or "cluster.local",
+            domain=config.get("cluster-domain") or DEFAULT_DOMAIN,
             node_prefixes={pod.version: node_prefix(config, pod.version) for pod in pods},
-            api_port=config.get("https-listen-port") or 6443,
+            api_port=config.get("https-listen-port") or DEFAULT_API_PORT,
             node_port_range=parse.port_range(config.get("service-node-port-range") or "30000-32767"),
         )
 

@@ -11,6 +11,7 @@ from .._input import Parser
 from .._problems import did_you_mean
 from . import datastore, values
 from .claims import Claims
+from .labels import parse_labels, parse_taints
 from .options import ALIASES, OPTIONS, PACKAGED, REMOVED
 from .reading import Use
 
@@ -79,9 +80,9 @@ _BY_NAME: dict[str, Parser[Any]] = {
     "etcd-snapshot-schedule-cron": parse.matching(r"@\w+( \w+)?|(\S+ +){4,5}\S+", "a cron schedule: 0 */12 * * *"),
     "flannel-backend": values.flannel_backend,
     "flannel-iface": values.interface,
-    "node-label": values.labels,
+    "node-label": parse_labels,
     "node-name": values.dns_name,
-    "node-taint": values.taints,
+    "node-taint": parse_taints,
     "secrets-encryption-provider": parse.choice("aescbc", "secretbox"),
     "service-node-port-range": _port_range,
     "tls-san": values.listed(values.certificate_name),

@@ -85,7 +85,7 @@ def claim_kubespray_mirrors(use: Use, written: tuple[dict[str, Any], ...]) -> No
         for key in sorted(set(item) - {"prefix", "mirrors"}):
             use.warn(f"has {key}, which is not used: write that mirror in k3s_registries.")
         endpoints = []
-        for mirror in values.listed(values.mapping, "")(item.get("mirrors")):
+        for mirror in values.mappings(item.get("mirrors")):
             endpoints.append(_endpoint(mirror.get("host") or ""))
             tls = {"insecure_skip_verify": parse.boolean(mirror.get("skip_verify", False)) or None}
             tls_files = {"ca_file": next(iter(effects.path_list(mirror.get("ca"))), None)}

@@ -66,7 +66,9 @@ def component(name: str, packaged: str, off_when: bool) -> Variable:
 
 def config(name: str, role: str, parser: Parser[Any], doc: str, **details: Any) -> Variable:
     """Raw options, written for one role."""
-    return Variable(name, parser, lambda use, value: raw_config.claim_config(use, value, role), doc, True, **details)
+    return Variable(
+        name, parser, lambda use, value: raw_config.claim_config(use, value, role), doc, secret=True, **details
+    )
 
 
 def switch(name: str, doc: str) -> Variable:

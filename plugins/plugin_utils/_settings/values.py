@@ -1,4 +1,7 @@
-"""Parsers for the values of Kubernetes, k3s and systemd. The general ones are in _input."""
+"""Parsers for the values of Kubernetes, k3s and systemd.
+
+They build on _input, which the providers share, and also take lists and mappings that are written as text.
+"""
 
 from __future__ import annotations
 
@@ -12,17 +15,15 @@ from urllib.parse import urlsplit
 from .. import _input as parse
 from .._input import Parser, T
 from .documents import document
-from .model import Taint
 from .version import DEFAULT_VERSION, Version
 
 LONGEST_LINE = 16 * 1024
-TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 # What YAML, unit files or environment files would not carry unchanged.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_DNS_NAME = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
-_LABEL_WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+DNS_NAME = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
+_interface_name = parse.matching(r"[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,14}", "an interface's name or one of its addresses")
 
 
 def as_written(value: Any) -> Any:
@@ -86,6 +87,9 @@ def listed(parse_item: Parser[T], separators: str = r"[,\s]+") -> Parser[tuple[T
     return parse_list
 
 
+mappings = listed(mapping, "")
+
+
 def pairs(value: Any, separators: str = r"[\r\n]+") -> list[tuple[str, Any]]:
     """Names and values from a mapping, `name=value` items, or a list of either. A bare name has the value None."""
     found: list[tuple[str, Any]] = []
@@ -129,56 +133,6 @@ def arguments(value: Any) -> dict[str, tuple[str, ...]]:
     return found
 
 
-def label_key(written: str) -> str:
-    prefix, slash, name = written.rpartition("/")
-    if not re.fullmatch(_LABEL_WORD, name) or (slash and (len(prefix) > 253 or not re.fullmatch(_DNS_NAME, prefix))):
-        raise ValueError(
-            f"the key {parse.shown(written)} must be like tier or example.com/tier, of 63 characters at most"
-        )
-    return written
-
-
-def _label_value(value: Any) -> str:
-    if (written := scalar(value)) and not re.fullmatch(_LABEL_WORD, written):
-        raise ValueError(
-            f"the value {parse.shown(written)} must be 63 letters, digits, '-', '_' or '.' at most, "
-            "with a letter or digit at each end"
-        )
-    return written
-
-
-def labels(value: Any) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for key, entry in pairs(value, r"[,\r\n]+"):
-        if found.setdefault(label_key(key), _label_value(entry)) != _label_value(entry):
-            raise ValueError(f"it gives {key} two values")
-    return found
-
-
-def taints(value: Any) -> tuple[Taint, ...]:
-    """`key[=value]:Effect`, `{key: "value:Effect"}`, or Kubernetes' own mapping of key, value and effect."""
-    found = []
-    for item in listed(as_written, r"[,\r\n]+")(value):
-        if isinstance(item, Mapping) and {"key", "effect"} <= set(item) <= {"key", "value", "effect"}:
-            found.append(_taint(f"{scalar(item['key'])}={scalar(item.get('value'))}:{scalar(item['effect'])}"))
-        elif isinstance(item, Mapping):
-            for key, rest in item.items():
-                # YAML reads `- key=value: NoSchedule` as a mapping too.
-                found.append(_taint(f"{line(key)}{'=' if ':' in scalar(rest) else ':'}{scalar(rest)}"))
-        else:
-            found.append(_taint(line(item)))
-    return tuple(found)
-
-
-def _taint(written: str) -> Taint:
-    pair, _, effect = written.rpartition(":")
-    known = {name.lower(): name for name in TAINT_EFFECTS}.get(effect.strip().lower())
-    if not pair or not known:
-        raise ValueError(f"each taint must be key=value:Effect or key:Effect, with one of {', '.join(TAINT_EFFECTS)}")
-    key, _, value = pair.partition("=")
-    return Taint(label_key(key.strip()), _label_value(value), known)
-
-
 def environment(value: Any) -> dict[str, str]:
     found = {}
     for name, entry in pairs(value):
@@ -198,7 +152,7 @@ def prefix(longest: int) -> Parser[int]:
 
 def dns_name(value: Any) -> str:
     written = line(value).lower().strip(".")
-    if len(written) > 253 or not re.fullmatch(_DNS_NAME, written):
+    if len(written) > 253 or not re.fullmatch(DNS_NAME, written):
         raise ValueError("it must be a DNS name: letters, digits, hyphens and dots")
     return written
 
@@ -299,6 +253,4 @@ def interface(value: Any) -> str:
     try:
         return str(parse.address(value))
     except ValueError:
-        return parse.matching(r"[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,14}", "an interface's name or one of its addresses")(
-            value
-        )
+        return _interface_name(value)

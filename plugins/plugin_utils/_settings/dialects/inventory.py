@@ -6,6 +6,7 @@ from typing import Any
 
 from ... import _input as parse
 from .. import raw_config, values
+from ..labels import parse_labels, parse_taints
 from ..reading import Use, Variable
 from ..rows import on_servers
 
@@ -29,13 +30,13 @@ def _node_subnets(use: Use, subnets: tuple[parse.Network, ...]) -> None:
 VARIABLES = (
     Variable(
         "pool_labels",
-        values.labels,
+        parse_labels,
         lambda use, labels: raw_config.claim_option(use.as_default, "node-label", labels),
         "The pool's `labels`. `node_labels` adds to them and overrides them.",
     ),
     Variable(
         "pool_taints",
-        values.taints,
+        parse_taints,
         lambda use, taints: raw_config.claim_option(use.as_default, "node-taint", taints),
         "The pool's `taints`. `node_taints` adds to them and overrides them.",
     ),

@@ -43,8 +43,10 @@ VARIABLES = (
     config("extra_agent_args", "agent", raw_config.command_line, "Options of `k3s agent`.", applies=on_agents),
     config("server_config_yaml", "server", values.mapping, "The servers' `config.yaml`, as text.", applies=on_servers),
     config("agent_config_yaml", "agent", values.mapping, "The agents' `config.yaml`, as text.", applies=on_agents),
-    Variable("registries_config_yaml", values.mapping, registries.claim_file, "`registries.yaml`, as text.", True),
-    Variable("extra_service_envs", values.environment, effects.environment, "As `k3s_service_env_vars`.", True),
+    Variable(
+        "registries_config_yaml", values.mapping, registries.claim_file, "`registries.yaml`, as text.", secret=True
+    ),
+    Variable("extra_service_envs", values.environment, effects.environment, "As `k3s_service_env_vars`.", secret=True),
     Variable("extra_manifests", effects.path_list, effects.manifests, "As `k3s_manifests`.", applies=on_servers),
     Variable("airgap_dir", values.line, _airgap_dir, "As `k3s_release_dir`; its other image archives are sent too."),
     Variable(

@@ -24,7 +24,6 @@ CLUSTER_ROLES = {"admin": "cluster-admin", "readonly": "view"}
 _user_name = parse.matching(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}", "letters, digits and . _ @ -, 64 at most")
 _role_name = parse.matching(r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,63}", "letters, digits and . _ : @ -, 64 at most")
 _quantity = parse.matching(r"[0-9]+(\.[0-9]+)?[A-Za-z]{0,2}", "a quantity such as 200m or 512Mi")
-_mappings = values.listed(values.mapping, "")
 
 
 def _users(use: Use, users: dict[str, Any]) -> None:
@@ -125,7 +124,7 @@ VARIABLES = (
         partial(_tls, "tls-cipher-suites"),
         "Likewise, `tls-cipher-suites`.",
     ),
-    Variable("additional_sysctl", _mappings, _sysctls, "As `k3s_sysctls`, with items of `name` and `value`."),
+    Variable("additional_sysctl", values.mappings, _sysctls, "As `k3s_sysctls`, with items of `name` and `value`."),
     argument("event_ttl_duration", API_SERVER, "event-ttl", values.duration),
     option("kubelet_custom_flags", "kubelet-arg"),
     option("kube_kubeadm_apiserver_extra_args", API_SERVER),
@@ -186,13 +185,13 @@ VARIABLES = (
     ),
     Variable(
         "containerd_registries_mirrors",
-        _mappings,
+        values.mappings,
         registries.claim_kubespray_mirrors,
         "Mirrors in `registries.yaml`: `prefix`, and `mirrors` with `host`, `skip_verify` and `ca`.",
     ),
     Variable(
         "containerd_registry_auth",
-        _mappings,
+        values.mappings,
         registries.claim_kubespray_logins,
         "Logins in `registries.yaml`: `registry`, `username` and `password`.",
         secret=True,

@@ -7,13 +7,14 @@ from typing import Any
 from ... import _input as parse
 from .. import effects, paths, raw_config, values
 from ..model import ExtraFile
+from ..ranges import DEFAULT_PODS, DEFAULT_SERVICES
 from ..reading import Use, Variable
 from ..rows import argument, component, entries, option, put_argument, setting
 
 DUAL_STACK = ("ipv6_stack", "enable_dual_stack_networks")
 DUAL_STACK_RANGES = {
-    "cluster-cidr": ("10.42.0.0/16", "fd00:42::/56"),
-    "service-cidr": ("10.43.0.0/16", "fd00:43::/112"),
+    "cluster-cidr": (DEFAULT_PODS, "fd00:42::/56"),
+    "service-cidr": (DEFAULT_SERVICES, "fd00:43::/112"),
 }
 OTHER_PLUGINS = ("weave", "cilium", "canal", "contiv", "kube-ovn", "kube-router", "macvlan", "custom_cni", "cloud")
 SKYDNS_OFFSET = 3
@@ -182,7 +183,7 @@ VARIABLES = (
     ),
     Variable(
         "peers",
-        values.listed(values.mapping, ""),
+        values.mappings,
         _peers,
         "Routers, each with `router_id`, `as`, and `scope: global` when every node peers with it.",
         applies=lambda reading: bool(reading.value("peer_with_router")),

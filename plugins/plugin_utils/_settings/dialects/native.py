@@ -61,7 +61,9 @@ def _datastore_file(option_name: str, file_name: str, use: Use, written: str) ->
 
 def _datastore_row(name: str, option_name: str, file_name: str, what: str) -> Variable:
     doc = f"The datastore's {what}: PEM text, or a file on the controller. Copied to the servers for `{option_name}`."
-    return Variable(name, parse.text, partial(_datastore_file, option_name, file_name), doc, True, applies=on_servers)
+    return Variable(
+        name, parse.text, partial(_datastore_file, option_name, file_name), doc, secret=True, applies=on_servers
+    )
 
 
 def _datastore_password(use: Use, password: str) -> None:
@@ -149,7 +151,7 @@ VARIABLES = (
         "`etcd`, `sqlite` (one server) or `external`. Unset keeps a running cluster's, and founds a new one on etcd.",
     ),
     setting("k3s_datastore_user", "datastore.user", values.line, "The user for `k3s_datastore_endpoint`."),
-    Variable("k3s_datastore_password", values.password, _datastore_password, "Its password, not encoded.", True),
+    Variable("k3s_datastore_password", values.password, _datastore_password, "Its password, not encoded.", secret=True),
     _datastore_row("k3s_datastore_ca", "datastore-cafile", "ca.crt", "CA"),
     _datastore_row("k3s_datastore_cert", "datastore-certfile", "client.crt", "client certificate"),
     _datastore_row("k3s_datastore_key", "datastore-keyfile", "client.key", "client key"),

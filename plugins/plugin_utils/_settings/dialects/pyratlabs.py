@@ -170,7 +170,9 @@ VARIABLES = (
         setting(f"k3s_service_{kind}", f"unit.{kind}", _units, f"Units for `{kind.capitalize()}=`.")
         for kind in ("requires", "wants", "before", "after")
     ),
-    Variable("k3s_service_env_vars", values.environment, effects.environment, "The service's environment.", True),
+    Variable(
+        "k3s_service_env_vars", values.environment, effects.environment, "The service's environment.", secret=True
+    ),
     setting(
         "k3s_service_env_file",
         "unit.environment_file",
