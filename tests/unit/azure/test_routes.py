@@ -1,6 +1,7 @@
 import pytest
 
 from tests.lab.azure.arm import ROOT
+from tests.lab.azure.wire import Response
 
 HUB = f"{ROOT}/resourceGroups/hub/providers/Microsoft.Network"
 
@@ -106,7 +107,7 @@ def test_a_brought_subnet_is_used_and_left_as_found(azure, routed, hub):
     assert len(routes(routed, table)) == 2
     assert routed.read("networkInterfaces/prod-worker-1")["properties"]["dnsSettings"]["dnsServers"] == ["10.240.9.9"]
     routed.assert_settled()
-    assert len(azure.log) <= 2 + 15  # the first two sign in
+    assert len(azure.log) <= 15
 
     routed.run(absent=True)
     assert (hub(), routes(routed, table), list(azure.store.groups)) == (before, {}, ["hub"])
@@ -123,6 +124,42 @@ def test_a_subnet_is_added_to_a_brought_network_and_taken_away(cluster, hub):
     cluster.assert_settled()
     cluster.run(absent=True)
     assert [subnet["name"] for subnet in hub()["properties"]["subnets"]] == ["nodes"]
+
+
+@pytest.mark.parametrize("their_table", [None, "hub", "prod"])
+def test_an_unchanged_run_on_a_subnet_added_to_a_brought_network_makes_15_requests(azure, routed, hub, their_table):
+    routed["network"]["cidr"] = "10.240.1.0/24"
+    routed.server["addresses"], routed.worker["addresses"] = ["10.240.1.10"], ["10.240.1.20"]
+    routed.run()
+    table = routed.path("routeTables/prod-pods")
+    if their_table:
+        table = f"{ROOT}/resourceGroups/{their_table}/providers/Microsoft.Network/routeTables/main"
+        azure.call("PUT", table, {"location": "westeurope"})
+        subnet = hub()["properties"]["subnets"][1]
+        azure.call("PUT", subnet["id"], {"properties": subnet["properties"] | {"routeTable": {"id": table}}})
+        assert "- route table prod-pods" in routed.steps()
+
+    routed.assert_settled()
+
+    assert len(azure.log) <= 15
+    assert len(routes(routed, table)) == 2
+
+
+def test_our_table_is_found_while_the_list_of_all_resources_lags(azure, routed, hub):
+    routed["network"]["cidr"] = "10.240.0.0/24"
+    azure.call("DELETE", f"{HUB}/virtualNetworks/main/subnets/nodes")
+    routed.run()
+    azure.intercept = lambda request: Response(200, {"value": []}) if request.path.endswith("/resources") else None
+    routed.assert_settled()
+
+
+def test_destroy_finds_our_network_and_table_when_the_description_names_a_brought_one(azure, routed, hub):
+    azure.call("PUT", "prod", {"location": "westeurope"})
+    brought, routed["network"] = routed["network"] | {"subnet": "nodes"}, {"cidr": "10.240.0.0/24"}
+    routed.run()
+    routed["network"] = brought
+    steps = routed.steps(absent=True, check=True)
+    assert {"- virtual network prod-network", "- route table prod-pods"} <= set(steps)
 
 
 def test_a_cluster_does_not_move_to_another_subnet(azure, cluster, hub):

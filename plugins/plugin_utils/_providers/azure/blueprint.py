@@ -45,6 +45,7 @@ LAYERS: tuple[type[Managed], ...] = (
 MARKED = tuple(layer for layer in LAYERS if layer not in (Subnet, ServiceAddress, ServiceBalancer))
 ALL_ZONES = ("1", "2", "3")
 LISTS = (EVERYTHING, *(layer.arm_type for layer in MARKED))
+OF_OWN_NETWORK = (NETWORKS, ROUTE_TABLES)  # a brought network and its table are read by id, in place of these lists
 
 
 class Blueprint:
@@ -119,9 +120,13 @@ class Blueprint:
 
     def _add_route_table(self) -> None:
         """A subnet has one table. When someone else's is there already, the routes go into that one."""
-        self._own_table = table = self._add(RouteTable(self.estate, f"{self._spec.name}-pods"))
+        name = f"{self._spec.name}-pods"
         self.table_id: str | None = prop(self.subnet, "routeTable.id")
-        if self.own_subnet and lower(self.table_id) in ("", lower(table.id)):
+        is_ours_to_set = self.own_subnet and lower(self.table_id) in ("", lower(self.estate.id(ROUTE_TABLES, name)))
+        if is_ours_to_set:
+            self.estate.require_list(ROUTE_TABLES)
+        self._own_table = table = self._add(RouteTable(self.estate, name))
+        if self.own_subnet and is_ours_to_set:
             holds_others = not all(map(self.estate.owns_child, prop(table.found, "routes", [])))
             table.wanted = self._spec.kubernetes.pod_routing == "routed" or holds_others
             self.own_subnet.links["routeTable"] = table

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from ..._problems import Refused
 from ..._provision.provider import MARK_VERSION
 from ..._provision.spec import ClusterSpec
 from .arm import Arm
-from .documents import MACHINES, Document, has_failed, lower, prop, tags_of
+from .documents import MACHINES, Document, has_failed, lower, prop, same, tags_of
 from .errors import ArmError
 from .options import Options
 
@@ -42,21 +42,34 @@ class Estate:
         self.group: Document | None = None
         self.listed: dict[str, dict[str, Document]] = {}
 
-    def read(self, types: Iterable[str]) -> None:
-        """One list per type, side by side. Power states come along with the machines."""
+    def read(self, types: Iterable[str], unlikely: Collection[str] = ()) -> None:
+        """One list per type, side by side. Power states come along with the machines.
+
+        An `unlikely` type is listed only if EVERYTHING shows one of ours. That list can lag, so whoever would create
+        such a resource calls require_list first.
+        """
         self.group = self.arm.get(self.group_id)
         self.listed = {}
         if self.group is None:
             return
         with ThreadPoolExecutor(READERS) as pool:
             statuses = pool.submit(self._statuses)
-            lists = {arm_type: pool.submit(self.list, arm_type) for arm_type in types}
+            lists = {arm_type: pool.submit(self.list, arm_type) for arm_type in types if arm_type not in unlikely}
             self.listed = {arm_type: future.result() for arm_type, future in lists.items()}
+            for arm_type in unlikely:
+                if any(
+                    same(entry["type"], arm_type) and self.owns(entry) for entry in self.listed[EVERYTHING].values()
+                ):
+                    self.require_list(arm_type)
             views = statuses.result()
             machines = self.owned(MACHINES)
             for machine in machines:
                 machine["properties"]["instanceView"] = views.get(lower(machine["id"]))
             list(pool.map(self._read_status, [m for m in machines if has_failed(m) or not power_state(m)]))
+
+    def require_list(self, arm_type: str) -> None:
+        if self.group is not None and arm_type not in self.listed:
+            self.listed[arm_type] = self.list(arm_type)
 
     def list(self, arm_type: str) -> dict[str, Document]:
         path = EVERYTHING if arm_type == EVERYTHING else f"providers/{arm_type}"

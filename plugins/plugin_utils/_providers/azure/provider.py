@@ -45,7 +45,7 @@ class AzureProvider(Provider):
         return census.take_census(self._estate)
 
     def observe(self, problems: Problems) -> Sequence[Resource[Any]]:
-        self._estate.read(blueprint.LISTS)
+        self._estate.read(blueprint.LISTS, unlikely=blueprint.OF_OWN_NETWORK if self._options.network else ())
         self._blueprint = blueprint.Blueprint(self._estate, problems)
         if not any(resource.found for resource in self._blueprint.resources):
             self._name_what_keeps_the_group(problems)
