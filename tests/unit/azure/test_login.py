@@ -3,8 +3,10 @@
 import json
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
+import requests
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.azure.login import resolve_login
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -188,3 +190,21 @@ def test_an_incomplete_login_names_all_that_is_missing(declared, environment, er
 def test_a_missing_sdk_is_a_clear_message(cluster, monkeypatch):
     monkeypatch.setitem(sys.modules, "azure.identity", None)
     assert "pip install 'azure-identity>=1.20' 'azure-mgmt-core>=1.3'" in cluster.refusal()
+
+
+@pytest.mark.parametrize("reply", [requests.ConnectionError("no answer"), b"<html>", b"{}", b"[]"])
+def test_a_token_service_that_gives_no_token_is_named(azure, cluster, method_used, monkeypatch, reply):
+    def get(*arguments, **options):
+        if isinstance(reply, Exception):
+            raise reply
+        return SimpleNamespace(status_code=200, json=lambda: json.loads(reply))
+
+    monkeypatch.setattr(requests, "get", get)
+    cluster["azure"] |= {"federated_request_url": f"{azure.url}/actions-token", "federated_request_token": "hunter2"}
+    assert "azure.federated_request_url gave no token" in (message := cluster.refusal())
+    assert "hunter2" not in message
+
+
+def test_a_token_file_that_cannot_be_read_is_named(cluster, method_used, tmp_path):
+    cluster["azure"]["federated_token_file"] = str(tmp_path)
+    assert f"azure.federated_token_file is {tmp_path}, which cannot be read: Is a directory." in cluster.refusal()

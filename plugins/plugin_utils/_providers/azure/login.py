@@ -137,7 +137,12 @@ class Login:
     def _federated_token(self) -> str:
         # The file is read each time, since its issuer rotates it.
         if file := self.values.get("federated_token_file"):
-            return Path(file).expanduser().read_text().strip()
+            try:
+                return Path(file).expanduser().read_text(errors="replace").strip()
+            except OSError as error:
+                raise Refused(
+                    f"azure.federated_token_file is {file}, which cannot be read: {error.strerror}."
+                ) from None
         return self.values.get("federated_token") or self._fresh_token()
 
     def _fresh_token(self) -> str:
@@ -147,17 +152,22 @@ class Login:
         url = self.values["federated_request_url"]
         if not url.startswith("https://"):
             raise Refused("azure.federated_request_url must be an https:// address.")
-        reply = requests.get(
-            url,
-            params={} if "audience=" in url else {"audience": _EXCHANGES.get(self.cloud, "api://AzureADTokenExchange")},
-            headers={"Authorization": f"Bearer {self.values['federated_request_token']}"},
-            verify=self.verify,
-            timeout=20,
-            allow_redirects=False,
-        )
-        if reply.status_code != 200:
-            raise Refused(f"azure.federated_request_url answered {reply.status_code} instead of a token.")
-        return str(reply.json()["value"])
+        exchange = _EXCHANGES.get(self.cloud, "api://AzureADTokenExchange")
+        try:
+            reply = requests.get(
+                url,
+                params={} if "audience=" in url else {"audience": exchange},
+                headers={"Authorization": f"Bearer {self.values['federated_request_token']}"},
+                verify=self.verify,
+                timeout=20,
+                allow_redirects=False,
+            )
+            if reply.status_code != 200:
+                raise Refused(f"azure.federated_request_url answered {reply.status_code} instead of a token.")
+            return str(reply.json()["value"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            # By its kind only: the text of one about a bad header would quote the request token.
+            raise Refused(f"azure.federated_request_url gave no token ({type(error).__name__}).") from None
 
 
 def read_login(block: Section) -> dict[str, str]:
