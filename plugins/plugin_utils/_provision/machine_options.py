@@ -95,7 +95,10 @@ def _cloud_init(value: Any) -> dict[str, Any]:
     written = json.dumps(parse.mapping(value), default=str)
     if _SECRET.search(written):
         raise ValueError("it holds a password, token or private key, and every process on a node can read user data")
-    return dict(json.loads(written))
+    config = dict(json.loads(written))
+    if not isinstance(config.get("users", []), list):
+        raise ValueError("users must be a list, to which the cluster's login is added; any other form would replace it")
+    return config
 
 
 def _ignition(hostname: str, login: Login) -> str:

@@ -46,6 +46,10 @@ WORKER = "pools.worker"
         (f"{WORKER}.data_disks", [{"name": "a", "size": 1}] * 2, "one name twice"),
         (f"{WORKER}.addresses", ["10.240.0.9", "10.240.0.9"], "to 2 nodes"),
         (f"{WORKER}.cloud_init", {"password": "hunter2"}, "holds a password"),
+        (f"{WORKER}.cloud_init", {"users": "default"}, "users must be a list"),
+        (f"{WORKER}.cloud_init", {"users": {"ops": True}}, "users must be a list"),
+        (f"{WORKER}.cloud_init", {"users": None}, "users must be a list"),
+        (f"{WORKER}.addresses", ["fd00::9"], "must be IPv4 addresses"),
         (f"{WORKER}.cloud_init", {"runcmd": ["x" * 70000]}, "Azure takes 65535"),
     ],
 )
