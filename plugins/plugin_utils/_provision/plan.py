@@ -60,6 +60,7 @@ def make_plan(resources: Sequence[Resource[Any]], goal: Goal) -> Plan:
     builds: dict[Resource[Any], Step] = {}
     deletes: dict[Resource[Any], Step] = {}
     notices: list[str] = []
+    owners = {None, *(resource.node for resource in resources if resource.is_machine and resource.wanted)}
     order = graphlib.TopologicalSorter({resource: resource.needs for resource in resources}).static_order()
     for resource in order:
         if _outside_limit(resource, goal):
@@ -70,8 +71,10 @@ def make_plan(resources: Sequence[Resource[Any]], goal: Goal) -> Plan:
         if goal.absent:
             continue
         if not resource.wanted:
-            if resource.found is not None and reason is None and resource.node is None:
-                notices.append(f"{resource} is no longer declared. It holds data, so it stays until the cluster goes.")
+            # What a surplus node holds goes unsaid: the node itself is reported.
+            if resource.found is not None and reason is None and resource.node in owners:
+                owner = "its node" if resource.node else "the cluster"
+                notices.append(f"{resource} is no longer declared. It holds data, so it stays until {owner} goes.")
         elif goal.limit is not None and any(_stays_missing(need, builds) for need in resource.needs):
             deletes.pop(resource, None)
         elif resource.found is None or reason is not None:

@@ -182,7 +182,8 @@ def test_addresses_groups_egress_and_disk_sizes_change_in_place(cluster):
     assert len(cluster.configuration("prod-worker-1")["applicationSecurityGroups"]) == 2
 
     del cluster["access"]["security_groups"], cluster.worker["data_disks"]
-    cluster.run()
+    kept = "disk prod-worker-1_data is no longer declared. It holds data, so it stays until its node goes."
+    assert kept in cluster.run().warnings
     assert len(cluster.configuration("prod-worker-1")["applicationSecurityGroups"]) == 1
     assert "prod-worker-1_data" in cluster.names("disks")
 

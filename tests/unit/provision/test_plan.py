@@ -61,6 +61,15 @@ def test_undeclared_data_stays_with_a_notice_until_the_cluster_goes(cloud):
     assert cloud.steps(absent=True) == ["delete shared"]
 
 
+def test_an_undeclared_disk_is_reported_while_its_node_is_declared(cloud):
+    network = cloud.add("network", found=True)
+    cloud.add_node("c-n-1", network, found=True)
+    cloud.add_node("c-n-3", network, found=True, wanted=False)
+    cloud.add("logs", Disk, found=True, wanted=False, node="c-n-1")
+    assert cloud.steps() == []
+    assert cloud.plan().notices == ["disk logs is no longer declared. It holds data, so it stays until its node goes."]
+
+
 @pytest.mark.parametrize(("goal", "fault"), [({"replace": ["c-n-1"]}, None), ({}, "it never came up")])
 def test_only_the_machine_is_made_again(cloud, goal, fault):
     network = cloud.add("network", found=True)

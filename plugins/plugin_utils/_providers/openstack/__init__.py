@@ -20,7 +20,6 @@ from .login import Session
 from .options import read_options
 from .preflight import Preflight
 from .survey import FOR_CENSUS, FOR_PLANNING, Survey
-from .volumes import Volume
 
 
 class OpenStack(Provider):
@@ -59,9 +58,6 @@ class OpenStack(Provider):
         for rules in blueprint.rules:
             if foreign := rules.foreign():
                 problems.warn(f"{rules.group} has inbound rules that someone else added; they stay: {some(foreign)}.")
-        for volume in blueprint.resources:
-            if isinstance(volume, Volume) and not volume.wanted and volume.node in self.spec.nodes:
-                problems.warn(f"{volume} is no longer declared. It holds data, so it stays until its node goes.")
         return blueprint.resources
 
     def preflight(self, plan: Plan, problems: Problems) -> None:
