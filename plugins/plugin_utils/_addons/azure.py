@@ -9,7 +9,16 @@ from typing import Any
 from .. import _input as parse
 from .._settings import values
 from .declaration import Addon, Choices, Content, Context, Needs, choice, password
-from .objects import ON_SERVERS, SYSTEM, class_name, digest, secret, server_tolerations, storage_class, without_empty
+from .objects import (
+    ON_SERVERS,
+    SYSTEM,
+    class_name,
+    restart_on_change,
+    secret,
+    server_tolerations,
+    storage_class,
+    without_empty,
+)
 from .sources import Source
 
 SECRET = "azure-cloud-provider"  # the disk driver's default too
@@ -129,7 +138,7 @@ def _classes(choices: Choices) -> dict[str, str]:
 
 def _disks(context: Context) -> Content:
     choices, settings = context.choices, context.settings
-    restart = {"podAnnotations": {"slipway.k3s/cloud-config": digest(azure_json(choices))}}
+    restart = restart_on_change(azure_json(choices))
     controller = {
         # On the servers, which have the identity. Two pods cannot share a host's ports.
         "nodeSelector": ON_SERVERS,

@@ -61,6 +61,11 @@ def server_tolerations(settings: Settings) -> list[Object]:
     ]
 
 
+def restart_on_change(cloud_config: Any) -> Object:
+    """Chart values for pods that read the cloud's configuration only when they start."""
+    return {"podAnnotations": {"slipway.k3s/cloud-config": digest(cloud_config)}}
+
+
 def objects_in(manifest: str) -> list[Object]:
     """With every value as text. What cannot be read has none."""
     try:

@@ -9,7 +9,7 @@ from .. import _input as parse
 from .._settings import effects, values
 from .._settings.reading import Use, Variable
 from .declaration import Addon, Choices, Content, Context, Needs, choice, password
-from .objects import ON_SERVERS, SYSTEM, Object, class_name, digest, secret, server_tolerations, storage_class
+from .objects import ON_SERVERS, SYSTEM, class_name, restart_on_change, secret, server_tolerations, storage_class
 from .sources import Source
 
 CONTROLLER = "openstack-cloud-controller"
@@ -100,10 +100,6 @@ def _files(context: Context) -> dict[str, str]:
     return {"cloud.conf": conf, **({"ca.crt": ca} if ca else {})}
 
 
-def _restart_on_change(context: Context) -> Object:
-    return {"podAnnotations": {"slipway.k3s/cloud-config": digest(_files(context))}}
-
-
 def _controller(context: Context) -> Content:
     chart_values = {
         "cluster": {"name": context.settings.cluster_id},  # in its balancers' descriptions, by which destroy knows them
@@ -115,7 +111,7 @@ def _controller(context: Context) -> Content:
         "enabledControllers": ["cloud-node", "cloud-node-lifecycle", "service"],  # routes are the provider's
         "extraVolumes": [],
         "extraVolumeMounts": [],
-        **_restart_on_change(context),
+        **restart_on_change(_files(context)),
     }
     return Content(chart_values, secrets=[secret(SECRET, SYSTEM, _files(context))])
 
@@ -158,8 +154,8 @@ def _cinder(context: Context) -> Content:
     plugin = {
         "volumes": [],
         "volumeMounts": [{"name": "cloud-config", "mountPath": MOUNT, "readOnly": True}],
-        "nodePlugin": _restart_on_change(context),
-        "controllerPlugin": _restart_on_change(context) | (aliases if entries else {}),
+        "nodePlugin": restart_on_change(_files(context)),
+        "controllerPlugin": restart_on_change(_files(context)) | (aliases if entries else {}),
     }
     chart_values = {
         "clusterID": context.settings.cluster_id,

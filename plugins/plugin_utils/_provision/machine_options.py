@@ -83,6 +83,8 @@ def _read_pool(pool: Pool, section: Section, public: str, disk_type: Parser[str]
     )
     if len({disk.name for disk in options.data_disks}) < len(options.data_disks):
         section.error("data_disks", "use one name twice")
+    if any(address.version != 4 for address in options.addresses):
+        section.error("addresses", "must be IPv4 addresses")
     if options.addresses and len(options.addresses) < (highest := max(pool.numbers, default=0)):
         section.error("addresses", f"has {len(options.addresses)} entries, but node {highest} takes entry {highest}")
     if options.cloud_init and options.user_data_format == "ignition":

@@ -6,10 +6,11 @@ import graphlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from .resource import Resource
 
+R = TypeVar("R", bound=Resource[Any])
 Action = Literal["create", "update", "delete", "reboot"]
 SIGNS: dict[Action, str] = {"create": "+", "update": "~", "delete": "-", "reboot": "reboot"}
 
@@ -43,6 +44,9 @@ class Plan:
 
     def resources(self, action: Action) -> list[Resource[Any]]:
         return [step.resource for step in self.steps if step.action == action]
+
+    def new(self, kind: type[R]) -> list[R]:
+        return [resource for resource in self.resources("create") if isinstance(resource, kind)]
 
     def __str__(self) -> str:
         lines = [line for step in self.steps for line in (str(step), *(f"    {detail}" for detail in step.details))]

@@ -50,13 +50,13 @@ class Resource(ABC, Generic[Found]):
         found: Found | None,
         *,
         wanted: bool = True,
-        needs: Sequence[Resource[Any]] = (),
+        needs: Sequence[Resource[Any] | None] = (),
         node: str | None = None,
     ) -> None:
         self.name = name
         self.found = found  # create() sets it, so that dependants can read ids from it
         self.wanted = wanted
-        self.needs = list(needs)  # created before this one and deleted after it
+        self.needs = [need for need in needs if need]  # created before this one and deleted after it
         self.node = node  # the node whose removal takes this resource along
 
     def __str__(self) -> str:

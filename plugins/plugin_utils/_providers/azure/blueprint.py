@@ -245,4 +245,4 @@ class Blueprint:
             if (pod_range, address) in others:
                 continue  # the cloud controller has made this very route
             needs = [self._own_table, interface, self._of_node(VirtualMachine, node)]
-            yield Route(writer, node, found.get(node), pod_range, interface, [need for need in needs if need])
+            yield Route(writer, node, found.get(node), pod_range, interface, needs)

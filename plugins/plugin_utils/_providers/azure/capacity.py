@@ -19,7 +19,7 @@ from .options import PoolOptions
 
 
 def check_capacity(estate: Estate, plan: Plan, problems: Problems) -> None:
-    machines = [resource for resource in plan.resources("create") if isinstance(resource, VirtualMachine)]
+    machines = plan.new(VirtualMachine)
     if machines and not estate.owned(MACHINES) and not _check_registration(estate, problems):
         return
     pools = {machine.declared.pool.name: machine.pool for machine in machines}
@@ -28,7 +28,7 @@ def check_capacity(estate: Estate, plan: Plan, problems: Problems) -> None:
     }
     if machines:
         checks["sizes and quota"] = partial(_check_machines, estate, plan, machines, problems)
-    if addresses := sum(isinstance(resource, PublicIp) for resource in plan.resources("create")):
+    if addresses := len(plan.new(PublicIp)):
         need = Counter({"publicipaddresses": addresses, "standardskupublicipaddresses": addresses})
         checks["the public IP quota"] = partial(_check_quota, estate, "Microsoft.Network", need, problems)
 

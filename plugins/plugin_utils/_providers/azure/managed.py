@@ -27,7 +27,7 @@ class Managed(Resource[Document]):
         needs: Sequence[Resource[Any] | None] = (),
         node: str | None = None,
     ) -> None:
-        super().__init__(name, None, wanted=wanted, needs=[need for need in needs if need], node=node)
+        super().__init__(name, None, wanted=wanted, needs=needs, node=node)
         self.estate = estate
         self.id, existing = self.locate()
         self.found = existing if existing and self.is_ours(existing) else None

@@ -129,8 +129,6 @@ def _read_pool(pool: Pool, section: Section, machine: MachineOptions) -> PoolOpt
         section.error("zones", "must be numbers on Azure, such as [1, 2, 3]")
     if machine.boot_disk.type == "PremiumV2_LRS":
         section.error("boot_disk.type", "cannot be PremiumV2_LRS, which is for data disks")
-    if any(address.version != 4 for address in machine.addresses):
-        section.error("addresses", "must be IPv4 addresses")
     return PoolOptions(
         machine=machine,
         size=section.require("size", _size, "", "name a VM size, such as Standard_D2s_v5"),

@@ -38,9 +38,8 @@ def check_plan(blueprint: Blueprint, plan: Plan, problems: Problems) -> None:
     for resource in (*plan.resources("create"), *plan.resources("update")):
         if isinstance(resource, Managed):
             _check_resource(resource, problems)
-    for resource in plan.resources("create"):
-        if isinstance(resource, VirtualMachine):
-            _check_new_machine(resource, problems)
+    for machine in plan.new(VirtualMachine):
+        _check_new_machine(machine, problems)
     for group_id in blueprint.application_group_ids():
         if estate.arm.get(group_id) is None:
             problems.error(f"access.security_groups names {group_id}, and there is no such application security group.")
@@ -107,10 +106,9 @@ def _check_addresses(blueprint: Blueprint, plan: Plan, problems: Problems) -> No
     for name, configuration in placed.items():
         if not same(dig(configuration, "subnet.id"), blueprint.subnet_id):
             problems.error("The nodes are in another subnet than `network` names, and a cluster cannot move.", name)
-    created = plan.resources("create")
-    new = [interface for interface in interfaces if interface in created]
+    new = plan.new(Interface)
     fixed = {interface.name: interface.wiring.address for interface in new if interface.wiring.address}
-    internal = [resource for resource in created if isinstance(resource, Balancer) and not spec.api.public]
+    internal = [] if spec.api.public else plan.new(Balancer)
     if internal and spec.api.address:
         fixed["api.address"] = ipaddress.ip_address(spec.api.address)
     in_use = {configuration.get("privateIPAddress"): name for name, configuration in placed.items()}

@@ -67,7 +67,7 @@ class Route(Resource[Document]):
         found: Document | None,
         pod_range: str | None,
         interface: Interface | None,
-        needs: Sequence[Resource[Any]],
+        needs: Sequence[Resource[Any] | None],
     ) -> None:
         super().__init__(node, found, wanted=pod_range is not None, needs=needs, node=node)
         self.pod_range = pod_range

@@ -26,9 +26,8 @@ _UNFIT_FILE_SYSTEMS = ("overlayfs", "nfs", "ecryptfs", "fuseblk", "v9fs")
 def check(
     spec: ClusterSpec, options: Options, resources: Sequence[Resource[Any]], plan: Plan, problems: Problems
 ) -> None:
-    machines = [resource for resource in resources if isinstance(resource, LocalMachine)]
-    existing = [machine.found for machine in machines if machine.found]
-    new = [machine.declared for machine in machines if machine.declared and machine in plan.resources("create")]
+    existing = [resource.found for resource in resources if isinstance(resource, LocalMachine) and resource.found]
+    new = [machine.declared for machine in plan.new(LocalMachine) if machine.declared]
     bridges = [resource for resource in resources if isinstance(resource, Bridge)]
     for resource in resources:
         if isinstance(resource, Bridge | Firewall) and resource.wanted and resource.name_is_taken:

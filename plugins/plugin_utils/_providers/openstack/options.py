@@ -181,8 +181,6 @@ def _read_pool(pool: Pool, source: Section, machine: MachineOptions) -> PoolOpti
     section = source.section("pools").section(pool.name)
     if machine.boot_disk.type and "size" not in section.section("boot_disk"):
         section.section("boot_disk").error("size", "is missing: write the boot volume's size in GiB")
-    if any(address.version != 4 for address in machine.addresses):
-        section.error("addresses", "must be IPv4 addresses")
     default_policy = "soft-anti-affinity" if pool.role == "server" else "none"
     return PoolOptions(
         size=section.require("size", parse.text, "", "name a flavor, or give its id"),

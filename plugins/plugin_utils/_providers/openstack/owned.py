@@ -32,7 +32,7 @@ class Owned(Resource[Record]):
         node: str | None = None,
     ) -> None:
         found = survey.ours(self.collection).get(name)
-        super().__init__(name, found, wanted=wanted, needs=[need for need in needs if need], node=node)
+        super().__init__(name, found, wanted=wanted, needs=needs, node=node)
         self.survey = survey
         self.client = survey.client
         self.marks = survey.marks

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from ipaddress import IPv4Address, ip_network
-from typing import TypeVar
 
 from ..._problems import Problems, Refused, some
 from ..._provision.plan import Plan
@@ -22,8 +21,6 @@ from .security import Rules
 from .servers import Server
 from .survey import pick
 from .volumes import Volume
-
-T = TypeVar("T")
 
 USUAL_MOST_ROUTES = 30  # no API tells
 
@@ -50,7 +47,7 @@ class Preflight:
             blueprint.credential.check_creation(self.problems)
         for obstacle in blueprint.obstacles.errors:
             self.problems.error(obstacle)
-        PortBatch(self.survey, [port for port in self._new(Port) if port.node])
+        PortBatch(self.survey, [port for port in self.plan.new(Port) if port.node])
         self._check_roles()
         if self.site.subnet or not self.site.options.brought:
             self._check_ranges()
@@ -59,14 +56,11 @@ class Preflight:
             self._check_rights()
         self._check_services()
         self._check_balancer_provider()
-        prepare_launches(self.site, self._new(Server), self._new(Volume), self.problems)
-        for record in self._new(RecordSet) if self.survey.client.offers(api.DESIGNATE) else ():
+        prepare_launches(self.site, self.plan.new(Server), self.plan.new(Volume), self.problems)
+        for record in self.plan.new(RecordSet) if self.survey.client.offers(api.DESIGNATE) else ():
             with self.problems.catching():
                 self._place_record(record)
         check_quotas(self.survey, self._need(), self.problems)
-
-    def _new(self, kind: type[T]) -> list[T]:
-        return [resource for resource in self.plan.resources("create") if isinstance(resource, kind)]
 
     def _need(self) -> Counter[str]:
         need: Counter[str] = Counter()
@@ -77,7 +71,7 @@ class Preflight:
             if (grows or new) and isinstance(resource, Owned | Rules):
                 need.update(resource.cost())
         groups = Counter(server.group for server in self.blueprint.servers.values() if server.group)
-        need["server_group_members"] = max((groups[s.group] for s in self._new(Server) if s.group), default=0)
+        need["server_group_members"] = max((groups[s.group] for s in self.plan.new(Server) if s.group), default=0)
         return need
 
     def _check_roles(self) -> None:
@@ -93,7 +87,7 @@ class Preflight:
         site, kubernetes = self.site, self.survey.spec.kubernetes
         others = {f"the pod range {pods}": pods for pods in kubernetes.pod_subnets}
         others |= {f"the service range {services}": services for services in kubernetes.service_subnets}
-        if self._new(Subnet):
+        if self.plan.new(Subnet):
             on_router = [
                 port for port in self.survey.all(api.PORTS) if port["device_id"] == (site.router or {}).get("id")
             ]
@@ -111,8 +105,8 @@ class Preflight:
         taken = {ip["ip_address"]: port for port in neighbours for ip in port["fixed_ips"]}
         gateway = site.subnet["gateway_ip"] if site.subnet else str(cidr[1])
         api_address = self.survey.options.api_address
-        wanted = {str(port): port.fixed_address for port in self._new(Port)}
-        if self._new(Balancer) and not self.blueprint.balancer.found:
+        wanted = {str(port): port.fixed_address for port in self.plan.new(Port)}
+        if self.plan.new(Balancer) and not self.blueprint.balancer.found:
             wanted[str(self.blueprint.balancer)] = str(api_address) if api_address else None
         reserved = [("MetalLB's pools", address) for address in self.blueprint.reservation.missing]
         if outside := [address for _, address in reserved if IPv4Address(address) not in cidr]:
@@ -138,7 +132,7 @@ class Preflight:
 
     def _check_router(self) -> None:
         site = self.site
-        public = [ip.name for ip in self._new(FloatingIp)]
+        public = [ip.name for ip in self.plan.new(FloatingIp)]
         # A network that another project shares may have a router that this project cannot see.
         unseen = site.options.brought and (site.subnet or {}).get("project_id") != self.survey.client.project_id
         brought = site.options.brought or site.brought_router
@@ -150,7 +144,7 @@ class Preflight:
         if self.survey.spec.kubernetes.pod_routing == "routed" and site.options.brought and not site.router:
             self.problems.error("The routed pod network needs a router of this project on the subnet; there is none.")
         nodes = len(self.survey.spec.nodes)
-        if self.survey.spec.kubernetes.pod_routing == "routed" and self._new(Server) and nodes > USUAL_MOST_ROUTES:
+        if self.survey.spec.kubernetes.pod_routing == "routed" and self.plan.new(Server) and nodes > USUAL_MOST_ROUTES:
             self.problems.warn(
                 f"The routed pod network needs {nodes} routes, and Neutron allows a router {USUAL_MOST_ROUTES} unless "
                 "the cloud's operator has raised max_routes. host-gw and vxlan have no such limit."
@@ -159,7 +153,7 @@ class Preflight:
     def _check_rights(self) -> None:
         if not self.site.is_guest:
             return
-        ports, network = self._new(Port), self.site.brought_network
+        ports, network = self.plan.new(Port), self.site.brought_network
         changed = [port for port in self.plan.resources("update") if isinstance(port, Port)]
         pairs = {pair for port in (*ports, *changed) for pair in port.pairs() if pair not in port.own_pairs}
         pods = {str(subnet) for subnet in self.survey.spec.kubernetes.pod_subnets}
@@ -178,10 +172,10 @@ class Preflight:
 
     def _check_services(self) -> None:
         needed = {
-            api.OCTAVIA: self._new(Balancer) and "api.kind: load_balancer",
-            api.DESIGNATE: self._new(RecordSet) and "openstack.dns",
-            api.CINDER: (self._new(Volume) and "data_disks")
-            or (any(server.pool.machine.boot_disk.size for server in self._new(Server)) and "boot_disk"),
+            api.OCTAVIA: self.plan.new(Balancer) and "api.kind: load_balancer",
+            api.DESIGNATE: self.plan.new(RecordSet) and "openstack.dns",
+            api.CINDER: (self.plan.new(Volume) and "data_disks")
+            or (any(server.pool.machine.boot_disk.size for server in self.plan.new(Server)) and "boot_disk"),
         }
         for service, setting in needed.items():
             if setting and not self.survey.client.offers(service):
@@ -189,7 +183,7 @@ class Preflight:
 
     def _check_balancer_provider(self) -> None:
         wanted, client = self.survey.options.balancer_provider, self.survey.client
-        if wanted and self._new(Balancer) and client.offers(api.OCTAVIA):
+        if wanted and self.plan.new(Balancer) and client.offers(api.OCTAVIA):
             offered = [provider["name"] for provider in client.list_all(api.BALANCER_PROVIDERS)]
             if wanted not in offered:
                 self.problems.error(f"openstack.load_balancer_provider is {wanted}, but Octavia has {some(offered)}.")

@@ -57,8 +57,9 @@ class Server(Owned):
         watch: Watch,
         needs: Sequence[Resource[Any]],
     ) -> None:
-        needs = [port, *volumes, *([group] if group else []), *needs]
-        super().__init__(port.survey, port.name, wanted=port.wanted, needs=needs, node=port.name)
+        super().__init__(
+            port.survey, port.name, wanted=port.wanted, needs=[port, *volumes, group, *needs], node=port.name
+        )
         self.port = port
         self.volumes = [volume for volume in volumes if volume.wanted]
         self.group = group
