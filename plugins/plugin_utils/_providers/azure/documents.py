@@ -75,6 +75,10 @@ def references(value: Any) -> Iterator[str]:
             yield from references(item)
 
 
+def names_in(value: Any) -> str | None:
+    return ", ".join(sorted(str(name_of(reference)) for reference in references(value))) or None
+
+
 def provisioning_state(document: Document | None) -> str:
     return str(prop(document, "provisioningState", "Succeeded"))
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._input import Address
-from .documents import INTERFACES, Document, lower, name_of, primary_configuration, prop, tags_of
+from .documents import INTERFACES, Document, lower, name_of, names_in, primary_configuration, prop, tags_of
 from .estate import digest
 from .managed import Managed
-from .network import names_in
 
 GROUPS_MARK = "slipway-groups"  # digests of the application groups that we joined, to tell them from a person's
 

@@ -12,12 +12,11 @@ from ..._problems import Refused
 from ..._provision.resource import Difference
 from ..._provision.spec import Node
 from .disk import DEFAULT_TYPE, DataDisk
-from .documents import MACHINES, Document, dig, has_failed, lower, prop, provisioning_state, tags_of, zone_of
+from .documents import MACHINES, Document, dig, has_failed, lower, names_in, prop, provisioning_state, tags_of, zone_of
 from .estate import POOL_MARK, ROLE_MARK, digest, fault, power_state
 from .images import image_label, plan_label
 from .interface import Interface
 from .managed import Managed
-from .network import names_in
 from .options import PoolOptions, is_accepted_key
 
 # Taken off once the machine has come up. While it is there, no run can have installed anything on the machine.

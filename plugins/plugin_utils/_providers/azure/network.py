@@ -15,6 +15,7 @@ from .documents import (
     lower,
     name_of,
     named,
+    names_in,
     prop,
     references,
 )
@@ -119,7 +120,3 @@ class NatGateway(Managed):
 
     def summary(self, document: Document) -> dict[str, Any]:
         return {"public IPs": names_in(prop(document, "publicIpAddresses"))}
-
-
-def names_in(value: Any) -> str | None:
-    return ", ".join(sorted(str(name_of(reference)) for reference in references(value))) or None

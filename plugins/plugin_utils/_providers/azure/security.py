@@ -8,10 +8,9 @@ from typing import Any
 
 from ..._problems import Refused
 from ..._provision.firewall import Rule
-from .documents import APPLICATION_GROUPS, SECURITY_GROUPS, Document, lower, named, prop
+from .documents import APPLICATION_GROUPS, SECURITY_GROUPS, Document, lower, named, names_in, prop
 from .estate import digest
 from .managed import Managed
-from .network import names_in
 
 # People can put their own rules ahead of these. The cloud controller counts upward from 500.
 ALLOW_PRIORITIES = range(200, 500)

@@ -1,4 +1,4 @@
-"""Reads the project in a fixed number of lists, and tells the inventory what they hold."""
+"""Reads the project in a fixed number of lists."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from ..._problems import Refused, did_you_mean
-from ..._provision.provider import Census, Endpoint, Machine, MachineState
 from ..._provision.spec import ClusterSpec
 from . import api
 from .api import Collection, Record
@@ -17,12 +16,6 @@ from .options import Options
 
 FOR_CENSUS = (api.SERVERS, api.PORTS, api.FLOATING_IPS, api.NETWORKS)
 FOR_PLANNING = (*FOR_CENSUS, api.SUBNETS, api.ROUTERS, api.SECURITY_GROUPS, api.SERVER_GROUPS)
-
-_STATES: dict[str, MachineState] = {
-    **dict.fromkeys(("ACTIVE", "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "VERIFY_RESIZE"), "running"),
-    **dict.fromkeys(("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE"), "building"),
-    **dict.fromkeys(("ERROR", "UNKNOWN"), "failed"),
-}
 
 
 class Survey:
@@ -83,75 +76,6 @@ class Survey:
         needed = len(self.spec.servers) > 1 or self.options.dns.api_name or self.api_name in self.ours(api.PORTS)
         return "virtual_ip" if needed else "none"
 
-    def census(self, credential_id: str | None = None) -> Census:
-        cloud = self._cloud() | ({"credential_id": credential_id} if credential_id else {})
-        public = {ip["port_id"]: ip["floating_ip_address"] for ip in self.all(api.FLOATING_IPS) if ip["port_id"]}
-        servers = self.ours(api.SERVERS)
-        networks = {port["network_id"] for port in self.ours(api.PORTS).values()}
-        disks: dict[str, dict[str, str]] = {}
-        for volume in self.ours(api.VOLUMES).values():
-            mark = self.marks.read(volume)
-            disks.setdefault(mark["node"], {})[mark["name"].rpartition("_")[2]] = volume["id"]
-        return Census(
-            machines=tuple(self._machine(name, public, disks.get(name, {}), cloud) for name in sorted(servers)),
-            endpoint=self._endpoint(public),
-            mtu=next((network.get("mtu") for network in self.all(api.NETWORKS) if network["id"] in networks), None),
-        )
-
-    def _machine(self, name: str, public: dict[str, str], disks: dict[str, str], cloud: Record) -> Machine:
-        server = self.ours(api.SERVERS)[name]
-        port = self.ours(api.PORTS).get(name)
-        mark = self.marks.read(server)
-        state = _STATES.get(server["status"], "stopped")
-        return Machine(
-            name=name,
-            id=server["id"],
-            pool=mark["pool"],
-            role=mark["role"],
-            state=state,
-            address=address_of(port),
-            public_address=public.get(port["id"]) if port else None,
-            zone=server.get("OS-EXT-AZ:availability_zone") or None,
-            fault=fault_of(server) if state == "failed" else None,
-            details={
-                "status": server["status"],
-                "flavor": server["flavor"].get("original_name"),
-                "image_id": server["metadata"].get(f"{KEY}:image_id"),
-                "host_id": server.get("hostId"),
-                "port_id": port and port["id"],
-                "network_id": port and port["network_id"],
-                "subnet_id": port and next((ip["subnet_id"] for ip in port["fixed_ips"]), None),
-                "data_disks": disks,
-                "disk_paths": {disk: _device_paths(id) for disk, id in disks.items()},
-                "cloud": cloud,
-            },
-        )
-
-    def _cloud(self) -> Record:
-        """What the cloud controller's configuration needs."""
-        external = self.options.network.external
-        externals = [network for network in self.all(api.NETWORKS) if network.get("router:external")]
-        named = [network["id"] for network in externals if external in (network["id"], network["name"])]
-        in_use = sorted(ip["floating_network_id"] for ip in self.ours(api.FLOATING_IPS).values())
-        only = [externals[0]["id"]] if len(externals) == 1 and not self.options.network.brought else []
-        return self.client.whereabouts | {
-            "floating_network_id": next(iter([*named, *in_use, *only]), None),
-            "has_load_balancer": self.client.offers(api.OCTAVIA),
-        }
-
-    def _endpoint(self, public: dict[str, str]) -> Endpoint | None:
-        kind = self.api_kind()
-        names = (self.options.dns.api_name,) if self.options.dns.api_name else ()
-        if kind == "address":
-            return Endpoint(kind, self.spec.api.address, names=names)
-        if kind == "virtual_ip":
-            port = self.ours(api.PORTS).get(self.api_name)
-            return Endpoint(kind, address_of(port), public.get(port["id"]) if port else None, names)
-        if kind == "load_balancer":
-            balancer = self.ours(api.BALANCERS).get(self.api_name, {})
-            return Endpoint(kind, balancer.get("vip_address"), public.get(balancer.get("vip_port_id", "")), names)
-        return None
-
     def _add_unlisted_servers(self) -> None:
         """Nova's list leaves out a server that lost its tag, and any in a cell that is down. Their ports do not."""
         listed = {server["id"] for server in self._lists[api.SERVERS]}
@@ -164,18 +88,6 @@ class Survey:
 def address_of(port: Record | None) -> str | None:
     fixed_ips = port["fixed_ips"] if port else ()
     return next((ip["ip_address"] for ip in fixed_ips if ":" not in ip["ip_address"]), None)
-
-
-def _device_paths(volume_id: str) -> list[str]:
-    """The volume's id is the disk's serial number, of which virtio keeps 20 characters."""
-    serial = volume_id[:20]
-    names = (
-        f"virtio-{serial}",
-        f"scsi-0QEMU_QEMU_HARDDISK_{volume_id}",
-        f"scsi-0QEMU_QEMU_HARDDISK_{serial}",
-        f"wwn-0x{volume_id.replace('-', '')}",
-    )
-    return [f"/dev/disk/by-id/{name}" for name in names]
 
 
 def fault_of(server: Record) -> str:

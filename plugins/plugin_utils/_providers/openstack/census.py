@@ -1,0 +1,100 @@
+"""The machines and the API endpoint, as the inventory needs them."""
+
+from __future__ import annotations
+
+from ..._provision.provider import Census, Endpoint, Machine, MachineState
+from . import api
+from .api import Record
+from .marks import KEY
+from .survey import Survey, address_of, fault_of
+
+_STATES: dict[str, MachineState] = {
+    **dict.fromkeys(("ACTIVE", "MIGRATING", "PASSWORD", "REBOOT", "HARD_REBOOT", "VERIFY_RESIZE"), "running"),
+    **dict.fromkeys(("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE"), "building"),
+    **dict.fromkeys(("ERROR", "UNKNOWN"), "failed"),
+}
+
+
+def take_census(survey: Survey, credential_id: str | None) -> Census:
+    cloud = _cloud(survey) | ({"credential_id": credential_id} if credential_id else {})
+    public = {ip["port_id"]: ip["floating_ip_address"] for ip in survey.all(api.FLOATING_IPS) if ip["port_id"]}
+    servers = survey.ours(api.SERVERS)
+    networks = {port["network_id"] for port in survey.ours(api.PORTS).values()}
+    disks: dict[str, dict[str, str]] = {}
+    for volume in survey.ours(api.VOLUMES).values():
+        mark = survey.marks.read(volume)
+        disks.setdefault(mark["node"], {})[mark["name"].rpartition("_")[2]] = volume["id"]
+    return Census(
+        machines=tuple(_machine(survey, name, public, disks.get(name, {}), cloud) for name in sorted(servers)),
+        endpoint=_endpoint(survey, public),
+        mtu=next((network.get("mtu") for network in survey.all(api.NETWORKS) if network["id"] in networks), None),
+    )
+
+
+def _machine(survey: Survey, name: str, public: dict[str, str], disks: dict[str, str], cloud: Record) -> Machine:
+    server = survey.ours(api.SERVERS)[name]
+    port = survey.ours(api.PORTS).get(name)
+    mark = survey.marks.read(server)
+    state = _STATES.get(server["status"], "stopped")
+    return Machine(
+        name=name,
+        id=server["id"],
+        pool=mark["pool"],
+        role=mark["role"],
+        state=state,
+        address=address_of(port),
+        public_address=public.get(port["id"]) if port else None,
+        zone=server.get("OS-EXT-AZ:availability_zone") or None,
+        fault=fault_of(server) if state == "failed" else None,
+        details={
+            "status": server["status"],
+            "flavor": server["flavor"].get("original_name"),
+            "image_id": server["metadata"].get(f"{KEY}:image_id"),
+            "host_id": server.get("hostId"),
+            "port_id": port and port["id"],
+            "network_id": port and port["network_id"],
+            "subnet_id": port and next((ip["subnet_id"] for ip in port["fixed_ips"]), None),
+            "data_disks": disks,
+            "disk_paths": {disk: _device_paths(id) for disk, id in disks.items()},
+            "cloud": cloud,
+        },
+    )
+
+
+def _cloud(survey: Survey) -> Record:
+    """What the cloud controller's configuration needs."""
+    external = survey.options.network.external
+    externals = [network for network in survey.all(api.NETWORKS) if network.get("router:external")]
+    named = [network["id"] for network in externals if external in (network["id"], network["name"])]
+    in_use = sorted(ip["floating_network_id"] for ip in survey.ours(api.FLOATING_IPS).values())
+    only = [externals[0]["id"]] if len(externals) == 1 and not survey.options.network.brought else []
+    return survey.client.whereabouts | {
+        "floating_network_id": next(iter([*named, *in_use, *only]), None),
+        "has_load_balancer": survey.client.offers(api.OCTAVIA),
+    }
+
+
+def _endpoint(survey: Survey, public: dict[str, str]) -> Endpoint | None:
+    kind = survey.api_kind()
+    names = (survey.options.dns.api_name,) if survey.options.dns.api_name else ()
+    if kind == "address":
+        return Endpoint(kind, survey.spec.api.address, names=names)
+    if kind == "virtual_ip":
+        port = survey.ours(api.PORTS).get(survey.api_name)
+        return Endpoint(kind, address_of(port), public.get(port["id"]) if port else None, names)
+    if kind == "load_balancer":
+        balancer = survey.ours(api.BALANCERS).get(survey.api_name, {})
+        return Endpoint(kind, balancer.get("vip_address"), public.get(balancer.get("vip_port_id", "")), names)
+    return None
+
+
+def _device_paths(volume_id: str) -> list[str]:
+    """The volume's id is the disk's serial number, of which virtio keeps 20 characters."""
+    serial = volume_id[:20]
+    names = (
+        f"virtio-{serial}",
+        f"scsi-0QEMU_QEMU_HARDDISK_{volume_id}",
+        f"scsi-0QEMU_QEMU_HARDDISK_{serial}",
+        f"wwn-0x{volume_id.replace('-', '')}",
+    )
+    return [f"/dev/disk/by-id/{name}" for name in names]
