@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from ipaddress import IPv4Address
 from types import SimpleNamespace
 
@@ -6,6 +7,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refus
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack import balancer, network, options
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack.marks import Marks, digest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.openstack.security import Match
+from ansible_collections.slipway.k3s.plugins.plugin_utils._provision.engine import open_provider
 
 MARKS = Marks("a", "project")
 MARK = "slipway.k3s/1 cluster=a name=a-server-1"
@@ -45,6 +47,19 @@ def test_the_longest_marks_fit():
     added = ",".join([digest("")] * (options.MOST_BROUGHT_GROUPS + 5))  # two groups, the virtual IP, two pod ranges
     assert len(marks.write("n" * 63, added=added)) <= 255
     assert len(marks.tag) <= 60
+
+
+@pytest.mark.parametrize(("length", "fits"), [(36, True), (37, False)])
+def test_a_mark_that_metallbs_ranges_would_overfill_is_refused_before_anything_is_made(length, fits):
+    ranges = [f"192.168.12.{200 + 2 * n}/32" for n in range(options.MOST_BALANCER_RANGES)]
+    values = {
+        "name": "c" * length,
+        "access": {"security_groups": [f"group-{n}" for n in range(options.MOST_BROUGHT_GROUPS)]},
+        "kubernetes": {"pod_routing": "direct", "pod_subnets": "10.42.0.0/16,fd00::/56", "balancer_addresses": ranges},
+        "pools": {"server": {"role": "server", "size": "small", "image": "debian"}},
+    }
+    with nullcontext() if fits else pytest.raises(Refused, match="longer than Neutron's 255 characters"):
+        open_provider("openstack", values)
 
 
 def test_spellings_that_neutron_treats_as_one_rule_match():

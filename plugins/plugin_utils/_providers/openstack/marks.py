@@ -16,6 +16,7 @@ from .api import Record
 
 KEY = "slipway.k3s"
 LONGEST_NOVA_TAG = 60
+LONGEST_MARK = 255  # Neutron's limit for a description
 _MARK = re.compile(rf"{re.escape(KEY)}/([0-9]{{1,6}})((?: [a-z_]+=\S*)+)")
 
 

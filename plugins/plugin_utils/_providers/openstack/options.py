@@ -16,6 +16,7 @@ from ..._provision.firewall import Rule, read_extra_rules
 from ..._provision.machine_options import MachineOptions, read_machine_options
 from ..._provision.spec import ClusterSpec, Pool
 from .login import Account
+from .marks import LONGEST_MARK, Marks, digest
 
 DEFAULT_CIDR = IPv4Network("192.168.12.0/24")
 POLICIES = ("anti-affinity", "soft-anti-affinity", "affinity", "soft-affinity", "none")
@@ -104,6 +105,9 @@ def read_options(spec: ClusterSpec, source: Section) -> Options:
     )
     if len(options.security_groups) > MOST_BROUGHT_GROUPS:
         access.error("security_groups", f"names {len(options.security_groups)}; the limit is {MOST_BROUGHT_GROUPS}")
+    elif not _port_marks_fit(spec, options):
+        mend = "shorten it or the pools' names, or use fewer of access.security_groups or of MetalLB's ranges"
+        source.error("name", f"makes a port's mark longer than Neutron's {LONGEST_MARK} characters: {mend}")
     if any(options.api_address in machine.addresses for machine in machines.values()):
         api.error("address", f"is {options.api_address}, which a pool also gives to a node")
     if twice := [
@@ -113,6 +117,16 @@ def read_options(spec: ClusterSpec, source: Section) -> Options:
     if spec.kubernetes.pod_routing == "routed" and any(net.version == 6 for net in spec.kubernetes.pod_subnets):
         source.section("kubernetes").error("pod_routing", "is routed, which carries IPv4 pod ranges only here")
     return options
+
+
+def _port_marks_fit(spec: ClusterSpec, options: Options) -> bool:
+    """A port's mark lists each group and address pair that we add."""
+    kubernetes = spec.kubernetes
+    pods = () if kubernetes.pod_routing == "overlay" else kubernetes.pod_subnets
+    own = ("nodes", "servers", "virtual IP")
+    added = [digest(str(each)) for each in (*own, *options.security_groups, *pods, *kubernetes.balancer_addresses)]
+    longest = max(spec.nodes, key=len, default="")
+    return len(Marks(spec.name, "").write(longest, added=",".join(added))) <= LONGEST_MARK
 
 
 def _read_balancer_addresses(spec: ClusterSpec, kubernetes: Section) -> tuple[IPv4Address, ...]:
