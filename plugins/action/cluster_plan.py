@@ -11,6 +11,9 @@ from ..plugin_utils._problems import Problems
 from ..plugin_utils._runtime.action import Action, Result
 from ..plugin_utils._runtime.survey import Progress, Survey, load_situation
 
+# These only use a server's API. The others are reported under the nodes that they change.
+CLUSTER_WIDE = ("lock", "control", "probe", "prove", "addons", "addon_care")
+
 
 class ActionModule(Action):
     arguments: ClassVar = {"verb": {"type": "str", "choices": list(PLANNERS), "required": True}}
@@ -42,8 +45,9 @@ class ActionModule(Action):
         self.store.put(progress)
 
     def _for_the_role(self, plan: Plan, index: int) -> dict[str, Any]:
-        """A step for the controller, or for a server outside the limit, is run by the play's first host."""
+        """A step with no `hosts` runs once: on `delegate`, or else on the controller."""
         step = plan.steps[index]
-        in_play = [name for name in step.hosts if plan.situation.hosts[name].in_play]
-        outsider = step.hosts[0] if step.hosts and not in_play and not self.check_mode else None
-        return {"index": index, "title": step.title, "hosts": in_play or [self.host], "delegate": outsider}
+        is_cluster_wide = step.kind in CLUSTER_WIDE and len(step.hosts) == 1
+        hosts = [] if is_cluster_wide else [name for name in step.hosts if plan.situation.hosts[name].in_play]
+        delegate = step.hosts[0] if step.hosts and not hosts and not self.check_mode else None
+        return {"index": index, "title": step.title, "hosts": hosts, "delegate": delegate}

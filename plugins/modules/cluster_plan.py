@@ -27,7 +27,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 steps:
-  description: Each step's index, title and hosts.
+  description: Each step's index and title, and either the hosts that it changes or the one that it is delegated to.
   type: list
   returned: success
   elements: dict

@@ -13,7 +13,7 @@
   register: cluster_plan
 
 - name: Carry out the plan
-  ansible.builtin.include_tasks: step.yml
+  ansible.builtin.include_tasks: "{{ 'step_on_nodes.yml' if cluster_step.hosts else 'step_once.yml' }}"
   loop: "{{ cluster_plan.steps }}"
   loop_control:
     loop_var: cluster_step

@@ -1,6 +1,7 @@
 ---
+# Without run_once, Ansible would start a process for every other host, only to skip it.
 - name: "{{ cluster_step['title'] }}"
   slipway.k3s.cluster_step:
     index: "{{ cluster_step['index'] }}"
+  run_once: true
   delegate_to: "{{ cluster_step.delegate or omit }}"
-  when: inventory_hostname in cluster_step.hosts

@@ -1,0 +1,5 @@
+---
+- name: "{{ cluster_step['title'] }}"
+  slipway.k3s.cluster_step:
+    index: "{{ cluster_step['index'] }}"
+  when: inventory_hostname in cluster_step.hosts
