@@ -117,6 +117,7 @@ class K3sAnsible(Installer):
             "api_endpoint": next(iter(servers.values()))["ansible_host"],
             "airgap_dir": str(self.folder / "airgap"),
             "manage_firewall": False,
+            "user_kubectl": False,
             "kubeconfig": str(self.folder / "kubeconfig"),  # or it would rewrite the user's own
         }
         return {
@@ -149,6 +150,7 @@ class PyratLabs(Installer):
         variables = {
             "k3s_release_version": self.assets.name,
             "k3s_registration_address": next(iter(servers.values()))["ansible_host"],
+            "k3s_skip_post_checks": self.is_inert,  # its counterpart of our proof
             **dict.fromkeys(("k3s_airgap", "k3s_etcd_datastore", "k3s_skip_env_checks", "k3s_become"), True),
         }
         groups = {
