@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from ..plugin_utils._planner.steps import Plan
+from ..plugin_utils._planner.steps import Plan, Step
 from ..plugin_utils._planner.verbs import PLANNERS
 from ..plugin_utils._problems import Problems
 from ..plugin_utils._runtime.action import Action, Result
@@ -26,8 +27,12 @@ class ActionModule(Action):
         self._keep(plan)
         if self._task.diff and plan.steps:
             self.say("\n".join(f"  {number}. {step.title}" for number, step in enumerate(plan.steps, 1)))
+        in_play = {host.name for host in plan.situation.hosts.values() if host.in_play}
         return {
-            "steps": [self._for_the_role(plan, index) for index in range(len(plan.steps))],
+            "steps": [
+                {"index": index, "title": step.title, **placement(step, in_play, self.check_mode)}
+                for index, step in enumerate(plan.steps)
+            ],
             "control": plan.control and plan.control.name,
             "again": plan.again and not self.check_mode,
         }
@@ -44,10 +49,9 @@ class ActionModule(Action):
         progress.left_undone = plan.left_undone
         self.store.put(progress)
 
-    def _for_the_role(self, plan: Plan, index: int) -> dict[str, Any]:
-        """A step with no `hosts` runs once: on `delegate`, or else on the controller."""
-        step = plan.steps[index]
-        is_cluster_wide = step.kind in CLUSTER_WIDE and len(step.hosts) == 1
-        hosts = [] if is_cluster_wide else [name for name in step.hosts if plan.situation.hosts[name].in_play]
-        delegate = step.hosts[0] if step.hosts and not hosts and not self.check_mode else None
-        return {"index": index, "title": step.title, "hosts": hosts, "delegate": delegate}
+
+def placement(step: Step, in_play: Container[str], check_mode: bool) -> dict[str, Any]:
+    """A step with no `hosts` runs once: on `delegate`, or else on the controller."""
+    is_cluster_wide = step.kind in CLUSTER_WIDE and len(step.hosts) == 1
+    hosts = [] if is_cluster_wide else [name for name in step.hosts if name in in_play]
+    return {"hosts": hosts, "delegate": step.hosts[0] if step.hosts and not hosts and not check_mode else None}
