@@ -39,5 +39,11 @@ def https_url(host: str, port: int) -> str:
     return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
 
 
+def own_api_url(settings: Settings, server: NodeSettings) -> str:
+    """Where a server reaches its own API. A wildcard can be listened on, but is no address to call."""
+    address = server.config.get("bind-address", "0.0.0.0")
+    return https_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address), settings.network.api_port)
+
+
 def _is_address(text: str) -> bool:
     return ":" in text or text.replace(".", "").isdigit()

@@ -10,13 +10,13 @@ from typing import Any
 
 from .._probe.facts import NodeFacts
 from .._settings import paths
-from .._settings.export import cluster_vars
+from .._settings.export import cluster_vars, secret_values
 from .._settings.manifests import NETWORK_PLUGIN
 from .._settings.model import Flannel, NodeSettings, Settings
 from .._settings.version import Version
-from .addresses import Attachment, attachment_of, https_url
+from .addresses import Attachment, attachment_of, own_api_url
 from .file import File
-from .redact import holds_secret
+from .redact import Redactor, holds_secret
 from .runtimes import docker_files, rootless_files, rootless_user
 from .templates import EMPTIED, render_template
 
@@ -53,6 +53,10 @@ class Blueprint:
     credentials: Credentials
     api_servers: tuple[str, ...] = ()  # addresses, for the servers that share a virtual IP
     peers: Peers = field(default_factory=Peers)
+
+    @property
+    def redactor(self) -> Redactor:
+        return Redactor({*secret_values(self.settings), self.credentials.token, self.credentials.agent_token})
 
     def files(self, node: NodeSettings, facts: NodeFacts, version: Version, join: Join) -> list[File]:
         attachment = attachment_of(self.settings, node, facts)
@@ -136,11 +140,10 @@ class Blueprint:
             peers=sorted(set(self.api_servers) - {address}),
             check=paths.VIP_CHECK,
         )
-        url = https_url(node.config.get("bind-address", "127.0.0.1"), self.settings.network.api_port)
         check = render_template(
             "k3s-api-ready",
             tls=shlex.quote(f"{node.data_dir}/server/tls"),
-            url=shlex.quote(f"{url}/readyz"),
+            url=shlex.quote(f"{own_api_url(self.settings, node)}/readyz"),
             runs_flannel=self.settings.flannel.backend != "none",
         )
         yield File(paths.VIP_CHECK, check, 0o755)

@@ -1,4 +1,4 @@
-"""Carries out the steps of backup, restore, rotate and heal."""
+"""Carries out the steps of snapshots, backup, restore, rotate and heal."""
 
 from __future__ import annotations
 
@@ -18,11 +18,9 @@ from .._planner.steps import Step
 from .._problems import Refused
 from .._provision.engine import open_provider
 from .._provision.plan import Goal
-from .._render.addresses import https_url
+from .._render.addresses import own_api_url
 from .._render.blueprint import Blueprint, binary_path
-from .._render.redact import Redactor
 from .._settings import paths
-from .._settings.export import secret_values
 from .action import Action, Result
 from .archives import find_archive, open_archive, save_archive
 from .definition import load_definition
@@ -55,6 +53,10 @@ def _backup_password(action: Action) -> str | None:
     if password is not None and not str(password).strip():
         raise Refused("backup_password is empty. Give it a value, or unset it for a backup that is not encrypted.")
     return None if password is None else str(password).strip()
+
+
+def _snapshot(action: Action, step: Step, host: Host) -> Result:
+    return action.require("node_snapshot", **_installation(action, host), **step.arguments)
 
 
 def _backup(action: Action, step: Step, host: Host) -> Result:
@@ -163,19 +165,15 @@ def _on_node(action: Action, host: Host, **arguments: Any) -> Result:
     try:
         result = action.require("node_maintain", **_installation(action, host), **arguments)
     except Refused as refusal:
-        credentials = blueprint.credentials
-        redact = Redactor({*secret_values(blueprint.settings), credentials.token, credentials.agent_token})
-        raise Refused(redact(str(refusal))) from None
+        raise Refused(blueprint.redactor(str(refusal))) from None
     if "old_state" in result:
         action.say(f"  {host.name}: the old state is in {result['old_state']}")
     return {"changed": True}
 
 
 def _installation(action: Action, host: Host) -> dict[str, str]:
-    node, port = host.node, action.store.get(Blueprint).settings.network.api_port
-    address = node.config.get("bind-address", "127.0.0.1")
-    api_url = https_url("127.0.0.1" if address == "0.0.0.0" else address, port)
-    return {"binary": binary_path(node), "data_dir": node.data_dir, "api_url": api_url}
+    node, settings = host.node, action.store.get(Blueprint).settings
+    return {"binary": binary_path(node), "data_dir": node.data_dir, "api_url": own_api_url(settings, node)}
 
 
 def _in_transit(action: Action) -> str:
@@ -186,6 +184,7 @@ def _in_transit(action: Action) -> str:
 
 PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
     "maintain": lambda action, step, host: _on_node(action, host, **step.arguments),
+    "snapshot": _snapshot,
     "backup": _backup,
     "send_snapshot": _send_snapshot,
     "forget_others": _forget_others,

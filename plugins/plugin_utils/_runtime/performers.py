@@ -15,12 +15,11 @@ from .._planner.situation import Host
 from .._planner.steps import Step
 from .._probe.facts import Sighting
 from .._problems import Refused
-from .._render.addresses import attachment_of, https_url
+from .._render.addresses import attachment_of
 from .._render.blueprint import Blueprint, binary_path
 from .._render.changes import FileChange, file_changes
 from .._render.redact import PLACEHOLDER, Redactor
 from .._render.runtimes import rootless_user
-from .._settings.export import secret_values
 from .._settings.ranges import arguments_of
 from . import addons, maintenance
 from .action import Action, Result, failure_text
@@ -87,8 +86,7 @@ def _deliver(action: Action, asset: Asset) -> dict[str, Any]:
 def _apply(action: Action, step: Step, host: Host) -> Result:
     blueprint, order, node = action.store.get(Blueprint), step.orders[host.name], host.node
     files = blueprint.files(node, host.facts, order.version, order.join)
-    credentials = blueprint.credentials
-    redact = Redactor({*secret_values(blueprint.settings), credentials.token, credentials.agent_token})
+    redact = blueprint.redactor
     diff = [_shown(change, redact) for change in file_changes(files, host.facts)] if action._task.diff else []
     if action._task.diff and order.discard:
         diff.append(_difference("other files", "".join(f"{path}\n" for path in order.discard), ""))
@@ -162,14 +160,6 @@ def _prove(action: Action, step: Step, host: Host) -> Result:
     return {"proof": progress.proof}
 
 
-def _snapshot(action: Action, step: Step, host: Host) -> Result:
-    node, port = host.node, action.store.get(Blueprint).settings.network.api_port
-    api_url = https_url(node.config.get("bind-address", "127.0.0.1"), port)
-    return action.require(
-        "node_snapshot", binary=binary_path(node), data_dir=node.data_dir, api_url=api_url, **step.arguments
-    )
-
-
 def _remove(action: Action, host: Host, state: str) -> Result:
     return action.require("node_reset", state=state, binary=binary_path(host.node), data_dir=host.node.data_dir)
 
@@ -179,7 +169,6 @@ PERFORMERS: dict[str, Callable[[Action, Step, Host], Result]] = {
     "apply": _apply,
     "probe": _probe,
     "prove": _prove,
-    "snapshot": _snapshot,
     "lock": lambda action, step, host: control(action, "lock"),
     "control": lambda action, step, host: control(action, **step.arguments),
     "stop": lambda action, step, host: _remove(action, host, "stopped" if step.arguments["at_once"] else "leaving"),
