@@ -27,6 +27,8 @@ class ActionModule(Action):
         self._keep(plan)
         if self._task.diff and plan.steps:
             self.say("\n".join(f"  {number}. {step.title}" for number, step in enumerate(plan.steps, 1)))
+        if not plan.steps and arguments["verb"] != "status":
+            self.say("  No step is needed.")
         in_play = {host.name for host in plan.situation.hosts.values() if host.in_play}
         return {
             "steps": [

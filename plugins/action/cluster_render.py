@@ -25,4 +25,5 @@ class ActionModule(Action):
         for path, content in () if self.check_mode else stale.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+        self.say(f"  The settings are valid. Each node's files go in {arguments['dest']}.")
         return {"changed": bool(stale), "files": len(files)}

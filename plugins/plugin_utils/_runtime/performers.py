@@ -117,14 +117,14 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
         if result.get("failed"):
             raise Refused(redact(f"{failure_text(result)}\n{step.arguments['advice']}".strip()))
         action.warn(f"{host.name}: {note}" for note in result["notes"])
-        _remember_files(action, host, {file.path: {"content": file.content, "mode": file.mode} for file in files})
+    _remember_files(action, host, {file.path: {"content": file.content, "mode": file.mode} for file in files})
     return {"changed": True, "restarted": order.restart, **({"diff": diff} if diff else {})}
 
 
 def _remember_files(action: Action, host: Host, files: dict[str, dict[str, Any]]) -> None:
-    """So that a later step's diff starts from here."""
-    if host.sighting:
-        action.store.put(replace(host.sighting, facts=replace(host.facts, files=files, foreign=None)), host.name)
+    """So that a later step's diff starts from here, in check mode too."""
+    facts = replace(host.facts, files=files, foreign=None)
+    action.store.put(replace(host.sighting, facts=facts) if host.sighting else Sighting(facts), host.name)
 
 
 def _shown(change: FileChange, redact: Redactor) -> dict[str, str]:
