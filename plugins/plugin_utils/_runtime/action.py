@@ -107,6 +107,9 @@ class Action(ActionBase):
     def call(self, module: str, **arguments: Any) -> Result:
         """Run one of our modules on the host. Its arguments may hold secrets, so they are left out of the result."""
         self._host_variables["ansible_interpreter_python_fallback"] = self.interpreters
+        if self.named_interpreter is None:
+            # Otherwise every run warns once for each host that another Python might be found one day.
+            self._host_variables["ansible_python_interpreter"] = "auto_silent"
         result: Result = self._execute_module(f"slipway.k3s.{module}", arguments, task_vars=self.task_vars)
         result.pop("invocation", None)
         return result

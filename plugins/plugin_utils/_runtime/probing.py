@@ -20,6 +20,7 @@ from .action import Action, Result, failure_text
 from .bootstrap import ensure_python
 
 BOOT_SECONDS = 600
+USUAL_BOOT_SECONDS = 90
 PAUSE = 2
 REPORT_EVERY = 30
 _LACKS_PYTHON = re.compile(
@@ -36,7 +37,10 @@ def probe_host(action: Action, host: Host, is_booting: bool = False) -> Result:
             break
         if time.monotonic() - reported > REPORT_EVERY:
             reported = time.monotonic()
-            action.say(f"  waiting for {host.name} to boot ({waited:.0f} of {BOOT_SECONDS} s): {sighting.silence}")
+            is_shut_out = waited > USUAL_BOOT_SECONDS and "timed out" in str(sighting.silence)
+            hint = ". Does access.ssh hold the controller's address?" if is_shut_out else ""
+            cause = f"{sighting.silence}{hint}"
+            action.say(f"  waiting for {host.name} to boot ({waited:.0f} of {BOOT_SECONDS} s): {cause}")
         time.sleep(PAUSE)
     action.store.put(sighting, host.name)
     # The interpreter that Ansible discovered belongs to the task's own host only.
