@@ -23,8 +23,7 @@ def join_nodes(plan: Plan, hosts: Sequence[Host], orders: Mapping[str, Order]) -
     batches = [[*servers[:1], *agents], *([server] for server in servers[1:])]
     for batch in batches:
         plan.apply("Join", {host.name: orders[host.name] for host in batch})
-        plan.await_nodes(servers_among(batch), orders, ready=False)
-    plan.await_nodes(agents, orders, ready=False)
+        plan.await_nodes([*servers_among(batch), *(agents if batch is batches[-1] else ())], orders, ready=False)
 
 
 def clear_stale_records(plan: Plan, fresh: Sequence[Host]) -> None:
