@@ -68,7 +68,7 @@ def visits(options: argparse.Namespace, logs: Path) -> Iterator[tuple[str, Calla
 
 def measure(options: argparse.Namespace) -> bool:
     """Whether all ran and no target was missed. A failed visit does not end the others."""
-    results = Results.load(options.save) if options.save and options.save.exists() else Results()
+    results = Results.so_far(options.save)
     logs, has_failed = options.logs or Path(tempfile.mkdtemp(prefix="slipway-bench-")), False
     logs.mkdir(parents=True, exist_ok=True)
     for name, visit in visits(options, logs):
@@ -96,9 +96,15 @@ def main(words: list[str]) -> int:
         passed = not session.run(["env", "SLIPWAY_BENCH_INNER=1", sys.executable, "-m", "tests.bench", *words])
     elif own_rows:
         passed = measure(options)
-    for cloud in (row for row in options.rows if row in CLOUDS and not is_inner):
-        passed &= not subprocess.run([sys.executable, "-m", f"tests.bench.{cloud}"]).returncode
+    if "openstack" in options.rows and not is_inner:
+        passed &= _passes("openstack", options.rounds, *([options.save.absolute()] if options.save else []))
+    if "azure" in options.rows and not is_inner:
+        passed &= _passes("azure")
     return int(not passed)
+
+
+def _passes(cloud: str, *arguments: object) -> bool:
+    return not subprocess.run([sys.executable, "-m", f"tests.bench.{cloud}", *map(str, arguments)]).returncode
 
 
 def _path(inside: str, what: str, text: str) -> Path:

@@ -24,8 +24,8 @@ class BenchError(Exception):
 class Cost:
     seconds: float
     other_cores: float  # kept busy by programs that are no part of the benchmark
-    tasks: int  # that ran on the busiest host
-    changes: int
+    tasks: int  # that ran on the busiest host; on a cloud, the client's requests
+    changes: int  # on a cloud, the requests that write
     mebibytes: int | None = None
     restarts: int | None = None
     controller_seconds: float = 0  # of processor time, which other load hardly changes
@@ -43,7 +43,7 @@ def play(
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
     environment |= {f"ANSIBLE_{name}": str(value) for name, value in {"FORKS": FORKS, **settings}.items()}
     command = [Path(sys.executable).with_name("ansible-playbook"), *map(str, arguments)]
-    peak, others, spent, started = 0, _others_seconds(), sum(os.times()[2:4]), time.monotonic()
+    peak, spent, stop = 0, sum(os.times()[2:4]), stopwatch()
     with (
         log.open("w") as output,
         subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as process,
@@ -56,16 +56,27 @@ def play(
     if process.returncode:
         raise BenchError(f"The playbook failed. The end of {log}:\n{text[-3000:]}")
     then()
-    seconds = time.monotonic() - started
+    seconds, other_cores = stop()
     recap = [(int(ok), int(changed)) for ok, changed in re.findall(r": ok=(\d+) +changed=(\d+)", text)]
     return Cost(
-        seconds=round(seconds, 2),
-        other_cores=round(max(0, _others_seconds() - others) / seconds, 2),
+        seconds=seconds,
+        other_cores=other_cores,
         tasks=max(ok for ok, _ in recap),
         changes=sum(changed for _, changed in recap),
         mebibytes=peak // 1024 if with_memory else None,
         controller_seconds=round(sum(os.times()[2:4]) - spent, 2),
     )
+
+
+def stopwatch() -> Callable[[], tuple[float, float]]:
+    """Call what it returns for the seconds since, and the cores that other programs kept busy."""
+    others, started = _others_seconds(), time.monotonic()
+
+    def stop() -> tuple[float, float]:
+        seconds = time.monotonic() - started
+        return round(seconds, 2), round(max(0, _others_seconds() - others) / seconds, 2)
+
+    return stop
 
 
 def _others_seconds() -> float:

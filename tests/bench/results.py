@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +11,18 @@ from .installers import INSTALLERS, Slipway
 from .measure import BenchError, Cost
 
 FORMAT = 1
-OURS = Slipway.name
+OURS, HEAT, PLAYBOOK = CLOUD_TOOLS = (Slipway.name, "Heat", "openstack.cloud")
 
 
 class Race(NamedTuple):
     title: str
     least_ratio: float  # the faster peer's time over ours
     may_restart: bool = True
+
+
+class CloudRace(NamedTuple):
+    title: str
+    least_ratios: Mapping[str, float]  # by peer
 
 
 class Growth(NamedTuple):
@@ -32,6 +37,10 @@ RACES = {
     "install": Race("First install, inert k3s, no proof", 3),
     "add-agent": Race("Adding one agent", 3, may_restart=False),
     "ready": Race("First install until Ready, stand-in", 1),
+}
+CLOUD_RACES = {
+    "openstack-create": CloudRace("Creating 5 OpenStack servers", {HEAT: 1, PLAYBOOK: 4}),
+    "openstack-unchanged": CloudRace("Unchanged OpenStack run", {PLAYBOOK: 7}),
 }
 GROWTHS = {
     "hosts": Growth("Unchanged re-run", (5, 50), 10, 1024),
@@ -54,6 +63,10 @@ class Results:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BenchError(f"{path} holds no results of this benchmark: {error}") from None
 
+    @classmethod
+    def so_far(cls, path: Path | None) -> "Results":
+        return cls.load(path) if path and path.exists() else cls()
+
     def save(self, path: Path) -> None:
         path.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
 
@@ -73,11 +86,12 @@ class Results:
             ("Work", "Small", "Large", "Growth", "Controller's processor time", "Memory", "Target", "Other load"),
             *self._growths(),
         ]
-        return "\n\n".join(_markdown(rows) for rows in (races, growths) if len(rows) > 1)
+        clouds = [("Work", *CLOUD_TOOLS, "Times as fast", "Target", "Other load"), *self._cloud_races()]
+        return "\n\n".join(_markdown(rows) for rows in (races, growths, clouds) if len(rows) > 1)
 
     @property
     def has_miss(self) -> bool:
-        return any(row[-2].endswith("missed") for row in (*self._races(), *self._growths()))
+        return any(row[-2].endswith("missed") for row in (*self._races(), *self._growths(), *self._cloud_races()))
 
     def _races(self) -> Iterator[tuple[str, ...]]:
         for row, race in RACES.items():
@@ -93,6 +107,18 @@ class Results:
             target = f"{race.least_ratio}{'' if race.may_restart else ', no restart'}: {verdict}"
             cells = (self._cell(row, name) for name in INSTALLERS)
             yield race.title, *cells, "-" if ratio is None else f"{ratio:.1f}", target, self._load(row)
+
+    def _cloud_races(self) -> Iterator[tuple[str, ...]]:
+        for row, race in CLOUD_RACES.items():
+            if not all(self.costs(row, name) for name in CLOUD_TOOLS):
+                continue
+            ratios = {peer: self.median(row, peer) / self.median(row) for peer in (HEAT, PLAYBOOK)}
+            verdict = "met" if all(ratios[peer] >= least for peer, least in race.least_ratios.items()) else "missed"
+            shown = " and ".join(f"{ratio:.1f}" for ratio in ratios.values())
+            target = " and ".join(str(race.least_ratios.get(peer, "none")) for peer in ratios)
+            requests = {name: max(cost.tasks for cost in self.costs(row, name)) for name in CLOUD_TOOLS}
+            cells = (f"{self._cell(row, name)}, {count} requests" for name, count in requests.items())
+            yield race.title, *cells, shown, f"{target}: {verdict}", self._load(row)
 
     def _growths(self) -> Iterator[tuple[str, ...]]:
         for name, growth in GROWTHS.items():

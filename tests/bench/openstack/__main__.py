@@ -5,30 +5,21 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import jinja2
 import openstack
 import yaml
 
+from tests.bench.measure import BenchError, Cost, stopwatch
+from tests.bench.results import CLOUD_RACES, HEAT, OURS, PLAYBOOK, Results
 from tests.lab.openstack import control
 from tests.lab.openstack.install import build_once, install, pip_install
 from tests.lab.openstack.layout import CACHE, PYTHON, REPOSITORY, LabError
 
 HERE = Path(__file__).parent
 VENV = CACHE / "bench"
-OURS, HEAT, PLAYBOOK = "slipway.k3s", "Heat", "openstack.cloud"
-# The peer, the step, and how many times as fast as the peer slipway.k3s has to be.
-TARGETS = ((HEAT, "create", 1), (PLAYBOOK, "create", 4), (PLAYBOOK, "unchanged", 7))
-
-
-class Cost(NamedTuple):
-    seconds: float
-    requests: int
-    writes: int
 
 
 def install_clients() -> None:
@@ -58,9 +49,9 @@ def tools(public_key: str) -> dict[str, Callable[[str], None]]:
 
 def measure(tool: Callable[[str], None], project: str) -> Cost:
     control.reset()
-    began = time.monotonic()
+    stop = stopwatch()
     tool(project)
-    return Cost(time.monotonic() - began, len(control.requests()), len(control.writes()))
+    return Cost(*stop(), len(control.requests()), len(control.writes()))
 
 
 def census(project: str) -> dict[str, int]:
@@ -78,42 +69,40 @@ def census(project: str) -> dict[str, int]:
         return {kind: len(list(items)) for kind, items in found.items()}
 
 
-def benchmark() -> int:
+def benchmark(rounds: int, save: Path | None) -> int:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "bench", "-f", f"{folder}/k"], check=True)
         contenders = tools(Path(folder, "k.pub").read_text().strip())
     # Services and clients load much on first use. These two builds pay for that, and are not timed.
     for name in (HEAT, OURS):
         contenders[name](control.new_project())
-    costs, built = {}, {}
-    print(f"{'':16}{'step':10}{'seconds':>8}{'requests':>10}{'writes':>8}")
-    for name, tool in contenders.items():
+    results, built = Results.so_far(save), {}
+    for name in [*contenders] * rounds:
         project = control.new_project()
-        for step in ("create", "unchanged"):
-            cost = costs[name, step] = measure(tool, project)
-            print(f"{name:16}{step:10}{cost.seconds:8.1f}{cost.requests:10}{cost.writes:8}", flush=True)
+        for row in CLOUD_RACES:
+            results.add(row, name, cost := measure(contenders[name], project))
+            print(f"{row}, {name}: {cost.seconds:.1f} s, {cost.tasks} requests, {cost.changes} writes", flush=True)
         built[name] = census(project)
-    missed = False
-    for peer, step, target in TARGETS:
-        ratio = costs[peer, step].seconds / costs[OURS, step].seconds
-        missed |= ratio < target
-        print(f"{step}: {ratio:.1f} times as fast as {peer} (target {target}{', missed' if ratio < target else ''})")
-    if any(counts != built[OURS] for counts in built.values()):
-        raise LabError(f"The tools did not build the same, so the times do not compare:\n{yaml.safe_dump(built)}")
-    return int(missed)
+        if built[name] != built[OURS]:
+            raise LabError(f"The tools did not build the same, so the times do not compare:\n{yaml.safe_dump(built)}")
+        if save:
+            results.save(save)
+    print(f"\n{results.tables()}")
+    return int(results.has_miss)
 
 
-def main() -> int:
+def main(rounds: str = "1", save: str | None = None) -> int:
+    """`python -m tests.bench openstack` has checked the arguments."""
     if "SLIPWAY_LAB_OPENSTACK" in os.environ:
-        return benchmark()
+        return benchmark(int(rounds), Path(save) if save else None)
     install()
     build_once(VENV, (HERE / "requirements.txt").read_text(), install_clients)
     lab = [sys.executable, "-m", "tests.lab.openstack", "run", "--services", "heat", "--"]
-    return subprocess.run([*lab, sys.executable, "-m", "tests.bench.openstack"]).returncode
+    return subprocess.run([*lab, sys.executable, "-m", "tests.bench.openstack", *sys.argv[1:]]).returncode
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
-    except LabError as error:
+        sys.exit(main(*sys.argv[1:]))
+    except (LabError, BenchError) as error:
         sys.exit(str(error))

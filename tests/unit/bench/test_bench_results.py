@@ -5,7 +5,7 @@ import pytest
 from tests.bench import publish
 from tests.bench.__main__ import PATHS, parse
 from tests.bench.measure import BenchError, Cost
-from tests.bench.results import OURS, Results
+from tests.bench.results import CLOUD_TOOLS, OURS, Results
 
 
 def race(row, ours, *peers, restarts=None):
@@ -45,6 +45,19 @@ def test_growth_is_held_to_time_and_memory(seconds, mebibytes, is_missed):
     results = race("planning-100", [1])
     results.add("planning-1000", OURS, Cost(seconds, 0, 1, 0, mebibytes))
     assert results.has_miss == is_missed
+
+
+@pytest.mark.parametrize(
+    ("heat", "playbook", "end"),
+    [(12, 50, "1.2 and 5.0 | 1 and 4: met"), (9, 50, "0.9 and 5.0 | 1 and 4: missed"), (12, 39, "1 and 4: missed")],
+)
+def test_on_openstack_each_peer_has_a_target_of_its_own(heat, playbook, end):
+    results = Results()
+    for name, seconds in zip(CLOUD_TOOLS, (10, heat, playbook), strict=True):
+        results.add("openstack-create", name, Cost(seconds, 0, 42, 20))
+    assert "| 10.0 s (1 run), 42 requests |" in results.tables()
+    assert f"{end} |" in results.tables()
+    assert results.has_miss == end.endswith("missed")
 
 
 def test_results_are_read_back_and_other_files_refused(tmp_path):
