@@ -8,6 +8,7 @@ authors:
   - The slipway.k3s maintainers
 license:
   - GPL-3.0-or-later
+# galaxy-importer refuses a collection without one. Put the real address here before publishing.
 repository: https://example.org/slipway/k3s
 tags: [cloud, infrastructure, linux, kubernetes, k3s, openstack, azure]
 build_ignore:

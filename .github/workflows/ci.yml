@@ -24,8 +24,9 @@ jobs:
         with: {persist-credentials: false}
       - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
-      - uses: mamba-org/setup-micromamba@v2
-      - run: make lint unit package
+      - uses: mamba-org/setup-micromamba@v3
+      - name: Run the checks as root, as .ci/run does
+        run: sudo --preserve-env=CI env "PATH=$PATH" make lint unit package
 
   sanity:
     name: Sanity on ansible-core ${{ matrix.ansible }}
@@ -74,9 +75,11 @@ jobs:
       matrix:
         scenario: ${{ fromJSON(needs.list.outputs.scenarios) }}
         k3s: [v1.34.3+k3s1, v1.36.5+k3s1]
+        exclude:
+          - {scenario: lifecycle, k3s: v1.36.5+k3s1}  # its versions are those of K3S_UPGRADE
     env:
       K3S_VERSION: ${{ matrix.k3s }}
-      K3S_UPGRADE: v1.34.3+k3s1 v1.35.3+k3s1  # for the scenario that upgrades
+      K3S_UPGRADE: v1.34.3+k3s1 v1.35.3+k3s1
       K3S_RELEASE_DIR: /var/tmp/k3s-releases
       SCENARIO: ${{ matrix.scenario }}
     steps:
@@ -84,7 +87,7 @@ jobs:
         with: {persist-credentials: false}
       - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       # The lab has no route out, so the releases are fetched first.
       - name: Fetch the real k3s
         env:
@@ -93,6 +96,7 @@ jobs:
           for version in $K3S_VERSION $K3S_UPGRADE; do
             gh release download "$version" --repo k3s-io/k3s --dir "$K3S_RELEASE_DIR/$version" --skip-existing \
               --pattern k3s --pattern sha256sum-amd64.txt --pattern k3s-airgap-images-amd64.tar.zst
+            chmod +x "$K3S_RELEASE_DIR/$version/k3s"  # the scenarios' kubectl
           done
       - run: make setup
       - name: Run the scenario
