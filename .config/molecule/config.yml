@@ -9,6 +9,11 @@ ansible:
       display_skipped_hosts: false
       callback_result_format: yaml
       host_key_checking: true
+  playbooks:
+    create: ../shared/create.yml
+    converge: ../shared/converge.yml
+    verify: ../shared/verify.yml
+    destroy: ../shared/destroy.yml
   executor:
     args:
       ansible_playbook:

@@ -1,5 +1,6 @@
 ---
 ansible:
+  playbooks: {create: create.yml, destroy: destroy.yml}
   executor:
     args:
       ansible_playbook:

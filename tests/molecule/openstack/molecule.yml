@@ -1,3 +1,5 @@
 ---
+ansible:
+  playbooks: {create: create.yml}
 scenario:
   test_sequence: [create, converge, verify, destroy]

@@ -1,3 +1,0 @@
----
-- name: Check the cluster
-  ansible.builtin.import_playbook: ../checks.yml

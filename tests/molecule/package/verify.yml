@@ -1,3 +1,0 @@
----
-- name: Install the package, and use it
-  ansible.builtin.import_playbook: ../checks.yml
