@@ -15,7 +15,7 @@ from .standin import build as standin
 
 HOST_PROGRAMS = {**host.PROGRAMS, **image.PROGRAMS, "iptables": "iptables"}
 # ufw stays off until a scenario enables it. k3s-ansible, a peer in the benchmark, needs python3-apt.
-PACKAGES = (*standin.PACKAGES, "keepalived", "python3-apt", "ufw")
+PACKAGES = ("keepalived", "python3-apt", "ufw")
 # The files that decide what furnish() does.
 FURNISHING = ("standin/build.py", "standin/k3s/release.py")
 _FURNISHED = "lab-"
@@ -46,14 +46,14 @@ def prepare() -> Materials:
     if supplied := os.environ.get("K3S_RELEASE_DIR"):
         release = supplied_release(Path(supplied).absolute(), os.environ.get("K3S_VERSION"))
         install_host_packages()
-        return Materials(debian_image(("keepalived",)), *release, tuple(os.environ.get("K3S_UPGRADE", "").split()))
+        return Materials(debian_image(PACKAGES), *release, tuple(os.environ.get("K3S_UPGRADE", "").split()))
     return stand_in()
 
 
 def stand_in() -> Materials:
     install_host_packages()
     with ThreadPoolExecutor() as pool:
-        base = pool.submit(debian_image, PACKAGES)
+        base = pool.submit(debian_image, (*standin.PACKAGES, *PACKAGES))
         release = _stand_in_release()
         return Materials(_furnished(base.result()), *release, standin.VERSIONS[:-1])
 
@@ -89,7 +89,7 @@ def install_host_packages() -> None:
     host.run(*apt, "install", "--no-install-recommends", *sorted(missing), timeout=1200)
 
 
-def debian_image(packages: tuple[str, ...] = ()) -> Path:
+def debian_image(packages: tuple[str, ...]) -> Path:
     if image.location(image.DEFAULT, packages).is_dir():
         return image.location(image.DEFAULT, packages)
     say(f"building the {image.DEFAULT} image; this takes a minute or two, once")

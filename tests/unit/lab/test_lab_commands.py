@@ -44,6 +44,15 @@ def test_a_supplied_release_needs_a_version_only_when_it_has_several(tmp_path):
         prepare.supplied_release(tmp_path, None)
 
 
+def test_a_supplied_release_gets_what_the_scenarios_need_and_no_runtime(tmp_path, monkeypatch):
+    (tmp_path / "v1.36.5+k3s1").mkdir()
+    monkeypatch.setenv("K3S_RELEASE_DIR", str(tmp_path))
+    monkeypatch.delenv("K3S_VERSION", raising=False)
+    monkeypatch.setattr(prepare, "install_host_packages", lambda: None)
+    monkeypatch.setattr(prepare, "debian_image", set)
+    assert prepare.prepare().image == {"keepalived", "python3-apt", "ufw"}
+
+
 def test_a_simulators_machine_keeps_its_user_data_as_written():
     values = {"name": "vm_1", "bridge": "br0", "address": "10.0.0.2/24", "user_data": "#cloud-config\n", "mac": None}
     described, user_data = machines.read_machine(values, "/image")
