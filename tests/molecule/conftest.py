@@ -1,15 +1,22 @@
-"""When a scenario's check fails, show what k3s said on each node: the machines are gone by the time one reads it."""
-
 import contextlib
 import subprocess
 
 import pytest
 
+from tests.molecule.harness import Cluster
+
 JOURNAL = "journalctl --unit=k3s --unit=k3s-vip --lines=25 --output=short --no-hostname | cut -c1-240"
+
+
+@pytest.fixture(scope="module")
+def cluster(request):
+    """The cluster of the inventory beside the checks."""
+    return Cluster(request.path.with_name("inventory"))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
+    """A failed check shows what k3s said on each node: the machines are gone by the time one reads it."""
     report = yield
     cluster = getattr(item, "funcargs", {}).get("cluster")
     if report.failed and hasattr(cluster, "ssh"):

@@ -1,13 +1,21 @@
 """Drives a scenario's cluster as an operator would: playbooks, SSH and kubectl."""
 
+import functools
+import http.server
 import json
 import os
 import re
 import shlex
+import ssl
 import subprocess
+import threading
 import time
+from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import yaml
 
 PROJECT = Path(__file__).parents[2]
 # Molecule's own settings would otherwise stand in for the clone's ansible.cfg.
@@ -30,12 +38,20 @@ def run(*command, timeout=900, stdin=""):
     )
 
 
-def eventually(check, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.5)
-    return result
+@contextmanager
+def served(folder, address, tls=None):
+    """A web server for the folder. `tls` is a certificate's file and its key's. Yields the port."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer((address, 0), handler) as server:
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*tls)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
 
 
 @dataclass
@@ -45,7 +61,9 @@ class Play:
 
     @property
     def changed(self):
-        return sum(map(int, re.findall(r"changed=(\d+) +unreachable", self.output)))
+        counts = re.findall(r"changed=(\d+) +unreachable", self.output)
+        assert counts, f"no recap in: {self.output[-2000:]}"
+        return sum(map(int, counts))
 
     @property
     def text(self):
@@ -57,6 +75,7 @@ class Cluster:
     def __init__(self, inventory, **variables):
         self.inventory = Path(inventory)
         self.variables = variables  # given to every playbook; change them to edit the inventory
+        self.kubeconfig_file = self.inventory / ".artifacts/kubeconfig"
         self._hosts = {}
 
     def play(self, verb, *arguments, passes=True, **variables):
@@ -91,8 +110,11 @@ class Cluster:
         assert passes is None or (result.returncode == 0) == passes, result.stdout + result.stderr
         return result.stdout.strip()
 
+    def kubeconfig(self):
+        return yaml.safe_load(self.kubeconfig_file.read_text())
+
     def kubectl(self, *arguments, kubeconfig=None, passes=True, stdin=""):
-        kubeconfig = kubeconfig or self.inventory / ".artifacts/kubeconfig"
+        kubeconfig = kubeconfig or self.kubeconfig_file
         result = run(*_kubectl(), "--kubeconfig", kubeconfig, "--request-timeout=20s", *arguments, stdin=stdin)
         assert passes is None or (result.returncode == 0) == passes, result.stderr
         return result.stdout
@@ -108,6 +130,13 @@ class Cluster:
     def k3s_starts(self):
         """An id for each node that changes whenever k3s is restarted there."""
         return {host: self.ssh(host, "systemctl show --value --property InvocationID k3s") for host in self.hosts}
+
+    def restarted_since(self, starts):
+        return sorted(host for host, start in self.k3s_starts().items() if start != starts.get(host))
+
+    def module_calls(self):
+        """How many modules have run on each node."""
+        return Counter({host: int(self.ssh(host, "journalctl | grep -c 'Invoked with'")) for host in self.hosts})
 
 
 def _untagged(value):

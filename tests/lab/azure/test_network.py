@@ -3,13 +3,13 @@
 import os
 import socket
 import subprocess
-import time
 
 import pytest
 
 from tests.lab.azure.hardware import LabHardware
 from tests.lab.azure.testing import azure, simulator_server  # noqa: F401
 from tests.lab.azure.wiring import CONTROLLER
+from tests.lab.waiting import eventually
 from tests.unit.azure.cluster import Cluster
 
 pytestmark = pytest.mark.skipif("SLIPWAY_LAB_DIR" not in os.environ, reason="runs only in the lab")
@@ -22,14 +22,10 @@ LISTEN = "sudo systemd-run -q systemd-socket-activate -a --inetd -l 0.0.0.0:6443
 def greeting(address, port):
     with socket.socket() as client:
         client.settimeout(1)
-        return client.recv(100).decode().strip() if client.connect_ex((address, port)) == 0 else None
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 10
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+        if client.connect_ex((address, port)):
+            return None
+        client.settimeout(30)  # the machine starts a process for each client
+        return client.recv(100).decode().strip()
 
 
 def test_packets_pass_only_as_the_documents_allow(azure, tmp_path):  # noqa: F811

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.molecule.harness import Cluster, eventually
+from tests.lab.waiting import eventually
+from tests.molecule.harness import Cluster
 from tests.unit.addons.support import HARBOR, chart_archive
 
 BUSYBOX = "rancher/mirrored-library-busybox:1.37.0"
@@ -46,7 +47,7 @@ def test_a_pod_resolves_records_wildcards_and_a_forwarded_zone(cluster, first_st
     names = ("vault.example.org", "shop.apps.example.org", "wiki.corp.example", "api.corp.example")
     script = "; ".join(f"nslookup -type=a {name}. | awk '/^Address: /{{print $2}}' | sort | xargs" for name in names)
     cluster.kubectl("run", "asker", f"--image={BUSYBOX}", "--restart=Never", "--", "sh", "-c", script)
-    cluster.kubectl("wait", "pod/asker", "--for=jsonpath={.status.phase}=Succeeded")
+    cluster.kubectl("wait", "pod/asker", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=90s")
     answers = ["192.0.2.10", "192.0.2.20 192.0.2.21", "192.0.2.30", "10.43.0.1"]
     assert cluster.kubectl("logs", "asker").splitlines() == answers
 

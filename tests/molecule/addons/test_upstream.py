@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.molecule.harness import Cluster, eventually, run
+from tests.lab.waiting import eventually
+from tests.molecule.harness import run
 from tests.unit.addons.support import EVERYTHING, chart_archive, chart_values, objects
 from tests.unit.settings.support import shared, valid
 
@@ -22,11 +23,6 @@ CASES = [
     *(("openstack", name, 36) for name in ("cinder-csi", "metallb", "longhorn", "harbor", "node-problem-detector")),
     *(("azure", name, 36) for name in ("azure-cloud-controller", "azure-disk-csi")),
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    return Cluster(Path(__file__).parent / "inventory")
 
 
 def dry_run(cluster, found, namespace="default"):

@@ -12,7 +12,7 @@ from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.azure.arm i
 from ansible_collections.slipway.k3s.plugins.plugin_utils._providers.azure.login import resolve_login
 
 from tests.lab import leftovers
-from tests.molecule.harness import Cluster, eventually
+from tests.lab.waiting import eventually
 
 NAME = "slipway-test"
 AGENT, SERVER = f"{NAME}-agent-1", f"{NAME}-server-1"
@@ -22,18 +22,13 @@ NETWORK = f"{GROUP}/providers/Microsoft.Network"
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    return Cluster(Path(__file__).parent / "inventory")
-
-
-@pytest.fixture(scope="module")
 def arm():
     return Arm(LOGIN, timeout=600)
 
 
 @pytest.fixture(scope="module")
 def kubeconfig(cluster):
-    return yaml.safe_load((cluster.inventory / ".artifacts/kubeconfig").read_text())
+    return cluster.kubeconfig()
 
 
 @pytest.fixture(scope="module")

@@ -1,18 +1,14 @@
 """One cluster serves all checks, so they run in this order."""
 
 import base64
-import functools
-import http.server
 import os
 import shutil
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 import yaml
 
-from tests.molecule.harness import Cluster
+from tests.molecule.harness import Cluster, served
 
 SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
 NODES = ["lab-agent-1", "lab-agent-2", *SERVERS]
@@ -20,18 +16,10 @@ RELEASE, VERSION = Path(os.environ["SLIPWAY_LAB_RELEASE"]), os.environ["SLIPWAY_
 BRIDGE = "192.168.77.1"
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    return Cluster(Path(__file__).parent / "inventory")
-
-
 @contextmanager
-def served(folder):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer((BRIDGE, 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield {"k3s_release_dir": "", "k3s_release_url": f"http://{BRIDGE}:{server.server_port}"}
-        server.shutdown()
+def release_at_a_url(folder):
+    with served(folder, BRIDGE) as port:
+        yield {"k3s_release_dir": "", "k3s_release_url": f"http://{BRIDGE}:{port}"}
 
 
 @contextmanager
@@ -58,14 +46,11 @@ def test_no_server_is_left_able_to_found_a_second_cluster(cluster):
 
 
 def test_an_unchanged_run_makes_one_module_call_a_host_and_restarts_nothing(cluster):
-    def calls():
-        return [int(cluster.ssh(host, "journalctl | grep -c 'Invoked with'")) for host in NODES]
-
-    starts, before = cluster.k3s_starts(), calls()
+    starts, before = cluster.k3s_starts(), cluster.module_calls()
     play = cluster.play("site")
     assert play.changed == 0
     assert "export KUBECONFIG=" in play.output
-    assert [after - count for after, count in zip(calls(), before, strict=True)] == [1] * 5
+    assert cluster.module_calls() - before == dict.fromkeys(NODES, 1)
     assert cluster.k3s_starts() == starts
 
 
@@ -124,14 +109,17 @@ def test_a_wrong_checksum_installs_nothing(cluster, tmp_path):
     shutil.copytree(RELEASE / VERSION, tmp_path / VERSION)
     with (tmp_path / VERSION / "k3s").open("ab") as binary:
         binary.write(b"tampered")
-    with served(tmp_path) as from_url:
+    with release_at_a_url(tmp_path) as from_url:
         for source in (from_url, {"k3s_release_dir": str(tmp_path)}):
             assert "but the release lists" in cluster.play("site", passes=False, **source).text
             assert cluster.ssh("lab-agent-2", "ls -A /usr/local/bin; ls /etc/systemd/system | grep k3s || true") == ""
 
 
 def test_a_node_that_cannot_join_fails_by_the_deadline_with_its_journal(cluster):
-    with dropping(cluster, "lab-agent-2", "OUTPUT", "--protocol tcp --dport 6443"), served(RELEASE) as from_url:
+    with (
+        dropping(cluster, "lab-agent-2", "OUTPUT", "--protocol tcp --dport 6443"),
+        release_at_a_url(RELEASE) as from_url,
+    ):
         play = cluster.play("site", passes=False, k3s_start_timeout=10, k3s_release_images=True, **from_url)
     assert "Gave up waiting for k3s.service to start after 10 s" in play.text
     assert "Starting k3s" in play.text.partition("The end of its journal:")[2]
@@ -149,24 +137,14 @@ def test_the_next_run_finishes_the_join_and_shows_no_secret(cluster):
     play = cluster.play("site", "-vvv", "--diff", "-e", f"@{variables}")
 
     assert cluster.ready_nodes() == NODES
-    assert {host for host, start in cluster.k3s_starts().items() if start != before[host]} == {
-        "lab-agent-2",
-        "lab-server-3",
-    }
+    assert cluster.restarted_since(before) == ["lab-agent-2", "lab-server-3"]
     assert "+HTTPS_PROXY=" in play.output
     tokens = cluster.ssh("lab-server-1", "cd /var/lib/rancher/k3s/server; sed 's/.*://' token agent-token").split()
-    key = yaml.safe_load((cluster.inventory / ".artifacts/kubeconfig").read_text())["users"][0]["user"][
-        "client-key-data"
-    ]
+    key = cluster.kubeconfig()["users"][0]["user"]["client-key-data"]
     ssh_key = (cluster.inventory / ".artifacts/id_ed25519").read_text().splitlines()[3]
+    keys = key[40:100], base64.b64decode(key).decode().splitlines()[1], ssh_key
+    on_the_node = cluster.ssh("lab-agent-2", "journalctl; cat /etc/systemd/system/k3s.service")
     assert len(set(tokens)) == 2
-    for secret in (
-        *tokens,
-        key[40:100],
-        base64.b64decode(key).decode().splitlines()[1],
-        ssh_key,
-        "pr0xy-s3cret",
-        "left-by-hand",
-    ):
+    for secret in (*tokens, *keys, "pr0xy-s3cret", "left-by-hand"):
         assert secret not in play.output
-        assert secret not in cluster.ssh("lab-agent-2", "journalctl; cat /etc/systemd/system/k3s.service")
+        assert secret not in on_the_node

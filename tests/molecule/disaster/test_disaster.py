@@ -7,11 +7,9 @@ import shutil
 import tarfile
 from pathlib import Path
 
-import pytest
-import yaml
 from cryptography import x509
 
-from tests.molecule.harness import Cluster, eventually
+from tests.lab.waiting import eventually
 
 SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
 NODES = ["lab-agent-1", "lab-agent-2", *SERVERS]
@@ -19,11 +17,6 @@ SCRATCH = Path(os.environ["SLIPWAY_LAB_DIR"])
 BACKUPS, OLD_KUBECONFIG = SCRATCH / "backups", SCRATCH / "old.kubeconfig"
 DATA = "/var/lib/rancher/k3s"
 PASSWORD = "c0rrect horse"
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    return Cluster(Path(__file__).parent / "inventory")
 
 
 def write(cluster, name):
@@ -64,7 +57,7 @@ def await_ready(cluster, names):
 
 def test_a_backup_is_one_private_archive(cluster):
     write(cluster, "before-backup")
-    shutil.copy(cluster.inventory / ".artifacts/kubeconfig", OLD_KUBECONFIG)
+    shutil.copy(cluster.kubeconfig_file, OLD_KUBECONFIG)
     play = cluster.play("backup", "-vvv")
     write(cluster, "after-backup")
     [archive] = BACKUPS.iterdir()
@@ -121,8 +114,7 @@ def test_rotation_refuses_the_old_tokens_and_changes_certificates_and_the_key(cl
     def keys():
         return {cluster.ssh(server, f"sha256sum {DATA}/server/cred/encryption-config.json") for server in SERVERS}
 
-    kubeconfig = cluster.inventory / ".artifacts/kubeconfig"
-    old = yaml.safe_load(kubeconfig.read_text())
+    old = cluster.kubeconfig()
     old_tokens, old_serials, old_keys = tokens(cluster, "lab-server-1"), serials(cluster), keys()
     play = cluster.play("rotate", "-vvv", rotate="certificates,token,secrets-key")
 
@@ -135,7 +127,7 @@ def test_rotation_refuses_the_old_tokens_and_changes_certificates_and_the_key(cl
     assert len(old_serials) == len(serials(cluster) - old_serials) == 8
     assert len(keys()) == len(keys() - old_keys) == 1
     assert written(cluster) == {"before-backup", "after-restore"}
-    new = yaml.safe_load(kubeconfig.read_text())
+    new = cluster.kubeconfig()
     assert old["clusters"] == new["clusters"]
     assert old["users"] != new["users"]
     assert "site.yml has nothing to change" in cluster.play("status").text
@@ -149,7 +141,7 @@ def test_healing_stops_when_over_40_percent_are_unhealthy(cluster):
     await_ready(cluster, ["lab-server-1", "lab-server-2"])
     play = cluster.play("heal", confirm="lab", passes=False)
     assert "3 of 5 nodes are not Ready, which is over 40%" in play.text
-    assert cluster.ssh("lab-agent-2", "systemctl is-active k3s", passes=None) != "active"
+    assert cluster.ssh("lab-agent-2", "systemctl is-active k3s", passes=None) in ("inactive", "failed")
 
 
 def test_healing_restarts_then_reboots_then_replaces(cluster):

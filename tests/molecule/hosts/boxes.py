@@ -1,12 +1,7 @@
-"""The scenario's machines as a static inventory, and a mirror for them."""
+"""The scenario's machines as a static inventory, and a certificate for their mirror."""
 
-import functools
-import http.server
 import json
 import os
-import ssl
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -44,17 +39,3 @@ def certificate_for(name, folder):
     names = ("-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}")
     assert run("openssl", "req", "-x509", "-days", "2", *key, *names, "-out", pair[0]).returncode == 0
     return pair
-
-
-@contextmanager
-def served(folder, address, tls=None):
-    """Yields the port."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer((address, 0), handler) as server:
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*tls)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_port
-        server.shutdown()

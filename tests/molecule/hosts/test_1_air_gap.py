@@ -10,8 +10,9 @@ from hashlib import sha256
 
 import pytest
 
-from tests.molecule.harness import eventually
-from tests.molecule.hosts.boxes import BRIDGE, IMAGE, LAB, RELEASE, VERSION, certificate_for, served, static_cluster
+from tests.lab.waiting import eventually
+from tests.molecule.harness import served
+from tests.molecule.hosts.boxes import BRIDGE, IMAGE, LAB, RELEASE, VERSION, certificate_for, static_cluster
 
 HOSTS = {"store": 1, "control": 2, "worker": 3}
 GUARDED = ("store", "control")  # by ufw, which needs the system's Python
@@ -130,12 +131,9 @@ def test_the_extra_image_is_on_every_node(cluster):
 
 
 def test_an_unchanged_run_makes_one_module_call_a_host(cluster):
-    def calls():
-        return [int(cluster.ssh(host, "journalctl | grep -c 'Invoked with'")) for host in HOSTS]
-
-    before = calls()
+    before = cluster.module_calls()
     assert cluster.play("site").changed == 0
-    assert [after - count for after, count in zip(calls(), before, strict=True)] == [1] * 3
+    assert cluster.module_calls() - before == dict.fromkeys(HOSTS, 1)
 
 
 def test_a_lost_rule_and_a_dropped_image_need_no_restart(cluster):

@@ -7,8 +7,9 @@ import json
 
 import pytest
 
-from tests.molecule.harness import eventually
-from tests.molecule.hosts.boxes import BRIDGE, LAB, RELEASE, VERSION, served, static_cluster
+from tests.lab.waiting import eventually
+from tests.molecule.harness import served
+from tests.molecule.hosts.boxes import BRIDGE, LAB, RELEASE, VERSION, static_cluster
 
 HOSTS = {"main": 1, "by-ansible": 2, "by-role": 3}
 NODES = ["box-host-1", "box-host-2", "box-host-3"]

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 from ansible_collections.slipway.k3s.plugins.module_utils._node.etcd_members import members_on_disk
 
-from tests.molecule.harness import ENVIRONMENT, PROJECT, Cluster, eventually, run
+from tests.lab.waiting import eventually
+from tests.molecule.harness import ENVIRONMENT, PROJECT, run
 from tests.molecule.lifecycle.witnesses import Client, Sentry, Writer
 
-HERE = Path(__file__).parent
+WORKLOAD = Path(__file__).parent / "files/workload.yml"
 SERVER_DIR = "/var/lib/rancher/k3s/server"
 OLDER, NEWER = os.environ["SLIPWAY_LAB_UPGRADE"].split()
 SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
@@ -22,13 +23,8 @@ SURVIVORS = [*AGENTS, "lab-server-1", "lab-server-3", "lab-server-4"]
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    return Cluster(HERE / "inventory")
-
-
-@pytest.fixture(scope="module")
 def writer(cluster, tmp_path_factory):
-    writer = Writer(Client(cluster.inventory / ".artifacts/kubeconfig", tmp_path_factory.mktemp("client")))
+    writer = Writer(Client(cluster.kubeconfig(), tmp_path_factory.mktemp("client")))
     assert writer.client.endpoint.hostname == "192.168.77.254"
     writer.start()
     yield writer
@@ -49,10 +45,6 @@ def without_outage(cluster, writer):
     assert len(writer.acknowledged) > written
 
 
-def restarted(cluster, before):
-    return sorted(host for host, start in cluster.k3s_starts().items() if start != before.get(host))
-
-
 def etcd_members(cluster, server):
     """As etcd itself lists them."""
     tls = f"{SERVER_DIR}/tls/etcd"
@@ -62,7 +54,7 @@ def etcd_members(cluster, server):
 
 
 def test_a_config_change_holds_the_lock_and_is_finished_after_a_kill(cluster, writer):
-    cluster.kubectl("apply", "--filename", HERE / "files/workload.yml")
+    cluster.kubectl("apply", "--filename", WORKLOAD)
     cluster.variables["kubelet_max_pods"] = 77
     before = cluster.k3s_starts()
     with without_outage(cluster, writer) as sentry:
@@ -77,7 +69,7 @@ def test_a_config_change_holds_the_lock_and_is_finished_after_a_kill(cluster, wr
             first.wait()
         cluster.play("site")
     assert len(sentry.seen_down) == 3
-    assert restarted(cluster, before) == [*AGENTS, *SERVERS]
+    assert cluster.restarted_since(before) == [*AGENTS, *SERVERS]
     assert {node["status"]["capacity"]["pods"] for node in cluster.nodes().values()} == {"77"}
 
 
@@ -87,7 +79,7 @@ def test_a_bad_config_is_taken_back_and_goes_no_further(cluster, writer):
         play = cluster.play("site", passes=False, kubelet_custom_flags=["--no-such-flag=1"])
     assert "unknown flag: --no-such-flag" in play.text
     assert "has its old files and binary again" in play.text
-    assert restarted(cluster, before) == ["lab-server-1"]
+    assert cluster.restarted_since(before) == ["lab-server-1"]
     assert "no-such-flag" not in cluster.ssh("lab-server-1", "cat /etc/rancher/k3s/config.yaml")
 
 
@@ -117,7 +109,7 @@ def test_growing_restarts_no_other_node(cluster, writer):
         cluster.variables |= {"lab_servers": 4, "lab_agents": 3}
         play = cluster.play("site")
     assert "4 etcd members survive no more failures than 3" in play.text
-    assert restarted(cluster, before) == ["lab-agent-3", "lab-server-4"]
+    assert cluster.restarted_since(before) == ["lab-agent-3", "lab-server-4"]
     assert etcd_members(cluster, "lab-server-1") == [*SERVERS, "lab-server-4"]
 
 
@@ -137,7 +129,7 @@ def test_a_wiped_first_server_rejoins(cluster, writer):
     assert wiped.returncode == 0, wiped.stdout
     before = cluster.k3s_starts()
     cluster.play("site")
-    assert restarted(cluster, before) == ["lab-server-1"]
+    assert cluster.restarted_since(before) == ["lab-server-1"]
     assert etcd_members(cluster, "lab-server-1") == SURVIVORS[2:]
 
 
@@ -159,4 +151,3 @@ def test_no_acknowledged_write_was_lost_and_the_ca_is_the_first_one(cluster, wri
     assert writer.client.ask("GET", "/version") == 200
     assert len(writer.acknowledged) > 100
     assert writer.acknowledged <= set(cluster.kubectl("get", "configmaps", "-oname").split())
-    print(f"{len(writer.acknowledged)} of {writer.attempts} writes acknowledged, {writer.retries} retried")

@@ -8,8 +8,6 @@ import threading
 import time
 from urllib.parse import urlsplit
 
-import yaml
-
 INTERVAL = 0.2
 PAUSE_BEFORE_RETRY = 2
 CONFIGMAPS = "/api/v1/namespaces/default/configmaps"
@@ -19,8 +17,7 @@ class Client:
     """Keeps the credentials and the CA that it was first given."""
 
     def __init__(self, kubeconfig, folder):
-        config = yaml.safe_load(kubeconfig.read_text())
-        cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+        cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
         self.endpoint = urlsplit(cluster["server"])
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.tls.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
@@ -59,14 +56,13 @@ class Witness(threading.Thread):
 class Writer(Witness):
     def __init__(self, client):
         super().__init__(client)
-        self.attempts, self.retries, self.acknowledged = 0, 0, set()
+        self.attempts, self.acknowledged = 0, set()
 
     def look(self):
         self.attempts += 1
         body = {"metadata": {"name": f"write-{self.attempts}"}}
         first = self.client.ask("POST", CONFIGMAPS, body)
         if first != 201:
-            self.retries += 1
             time.sleep(PAUSE_BEFORE_RETRY)
             # A conflict means that only the first reply was lost.
             if (second := self.client.ask("POST", CONFIGMAPS, body)) not in (201, 409):

@@ -5,23 +5,16 @@ import socket
 import ssl
 import threading
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.cloud.openstack.project import Project
 from tests.lab.openstack import control
-from tests.molecule.harness import Cluster, eventually
+from tests.lab.waiting import eventually
 from tests.molecule.openstack.as_found import AS_FOUND
 
 SERVERS = ["lab-server-1", "lab-server-2", "lab-server-3"]
 AGENTS = ["lab-agent-1", "lab-agent-2"]
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    return Cluster(Path(__file__).parent / "inventory")
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +66,7 @@ def knocking(address):
 
 
 def test_five_nodes_are_ready_behind_the_virtual_ip_and_the_agents_are_private(cluster, project, endpoint):
-    kubeconfig = yaml.safe_load((cluster.inventory / ".artifacts/kubeconfig").read_text())
-    assert kubeconfig["clusters"][0]["cluster"]["server"] == f"https://{endpoint['public_address']}:6443"
+    assert cluster.kubeconfig()["clusters"][0]["cluster"]["server"] == f"https://{endpoint['public_address']}:6443"
     assert cluster.ready_nodes() == AGENTS + SERVERS
     assert len(holders(cluster, endpoint)) == 1
     public = {ip.port_id for ip in project.network.ips()}
@@ -122,7 +114,7 @@ def test_the_virtual_ip_leaves_a_server_whose_api_is_cut_off(cluster, endpoint):
     rule = "INPUT --in-interface lo --protocol tcp --dport 6443 --jump REJECT --reject-with tcp-reset"
     cluster.ssh(holder, f"iptables --insert {rule}")
     try:
-        eventually(lambda: holders(cluster, endpoint) not in ([], [holder]), 30)
+        eventually(lambda: holders(cluster, endpoint) in [[other] for other in SERVERS if other != holder], 30)
     finally:
         cluster.ssh(holder, f"iptables --delete {rule}")
     eventually(lambda: api_is_ready(cluster))

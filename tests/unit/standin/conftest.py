@@ -4,6 +4,19 @@ import yaml
 from tests.lab.standin.k3s import config, options
 
 
+class Store(dict):
+    put, delete = dict.__setitem__, dict.__delitem__
+
+    def read(self, prefix):
+        return {key.removeprefix(prefix): value for key, value in self.items()}
+
+
+@pytest.fixture
+def store():
+    """In place of etcd."""
+    return Store()
+
+
 @pytest.fixture
 def load(tmp_path):
     """Reads options as `k3s <command>` would, with the data folder and config.yaml under tmp_path."""

@@ -11,13 +11,6 @@ from tests.lab.standin.k3s.host import Node
 from tests.lab.standin.k3s.log import Fatal
 
 
-class Store(dict):
-    put, delete = dict.__setitem__, dict.__delitem__
-
-    def read(self, prefix):
-        return {key.removeprefix(prefix): value for key, value in self.items()}
-
-
 class Api:
     """Servers `a` and `b`, and one Secret."""
 
@@ -44,8 +37,8 @@ def server(data, agent_token=None):
     return credentials.Credentials(data / "server", Node("a", "10.0.0.1", []), ["localhost"], "old", agent_token)
 
 
-def test_a_rotated_token_locks_the_old_one_out(tmp_path):
-    store, own = Store(), server(tmp_path)
+def test_a_rotated_token_locks_the_old_one_out(store, tmp_path):
+    own = server(tmp_path)
     bootstrap.reconcile(store, "old", own.folder)
     bootstrap.reseal(store, "old", "new")
     bootstrap.reconcile(store, "new", own.folder)
@@ -54,8 +47,7 @@ def test_a_rotated_token_locks_the_old_one_out(tmp_path):
 
 
 @pytest.mark.parametrize("is_saved", [False, True])
-def test_a_new_agent_token_fails_the_second_start_unless_it_is_saved(tmp_path, is_saved):
-    store = Store()
+def test_a_new_agent_token_fails_the_second_start_unless_it_is_saved(store, tmp_path, is_saved):
     for own in (server(tmp_path), server(tmp_path), server(tmp_path, "agents")):
         time.sleep(0.02)  # files' times move in steps
         bootstrap.settle(store, own)
@@ -65,9 +57,9 @@ def test_a_new_agent_token_fails_the_second_start_unless_it_is_saved(tmp_path, i
         bootstrap.settle(store, own)
 
 
-def test_a_new_key_reaches_other_servers_at_their_start(tmp_path, monkeypatch):
+def test_a_new_key_reaches_other_servers_at_their_start(store, tmp_path, monkeypatch):
     monkeypatch.setattr(service, "restart", lambda _: None)
-    store, a, b = Store(), server(tmp_path).folder, tmp_path / "b"
+    a, b = server(tmp_path).folder, tmp_path / "b"
     encryption.ensure(a, "aescbc")
     credentials.import_shared(b, credentials.export_shared(a))
     os.utime(b / encryption.CONFIG, (1, 1))

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 
 from tests.lab.standin.k3s import bootstrap, credentials, files
@@ -65,19 +63,15 @@ def test_a_certificate_is_kept_until_its_names_or_its_authority_change(tmp_path)
     assert make_credentials(tmp_path / "a").admin.read_text() != admin
 
 
-def test_the_datastore_guards_the_token_and_the_authorities(tmp_path):
-    stored = {}
-    etcd = SimpleNamespace(
-        put=stored.__setitem__, read=lambda prefix: {key.removeprefix(prefix): value for key, value in stored.items()}
-    )
+def test_the_datastore_guards_the_token_and_the_authorities(store, tmp_path):
     own = make_credentials(tmp_path)
-    bootstrap.reconcile(etcd, "secret", tmp_path)
-    assert bootstrap.load(etcd, "secret").items() >= credentials.export_shared(tmp_path).items()
+    bootstrap.reconcile(store, "secret", tmp_path)
+    assert bootstrap.load(store, "secret").items() >= credentials.export_shared(tmp_path).items()
     with pytest.raises(Fatal, match="encrypted with different token"):
-        bootstrap.reconcile(etcd, "other", tmp_path)
+        bootstrap.reconcile(store, "other", tmp_path)
     files.write(own.server_ca.path, "edited")
     with pytest.raises(Fatal, match="newer than datastore"):
-        bootstrap.reconcile(etcd, "secret", tmp_path)
+        bootstrap.reconcile(store, "secret", tmp_path)
 
 
 def test_pruning_keeps_the_newest_and_other_names(tmp_path):

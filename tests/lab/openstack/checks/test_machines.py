@@ -2,24 +2,17 @@
 
 import base64
 import subprocess
-import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
 from tests.lab.openstack import control
+from tests.lab.waiting import eventually
 
 QUICKLY = {"interval": 0.3, "wait": 90}
 USER_DATA = "#cloud-config\nwrite_files: [{path: /etc/greeting, content: hello}]\n"
 LEFT, RIGHT, VIRTUAL = "10.9.0.11", "10.9.0.12", "10.9.0.100"
-
-
-def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := check()) and time.monotonic() < deadline:
-        time.sleep(0.3)
-    return result
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +48,7 @@ def site(cloud, tmp_path_factory):
         )
     for address, server in site.servers.items():
         cloud.compute.wait_for_server(server, **QUICKLY)
-        assert eventually(lambda address=address: run(site, address, "hostname"))
+        eventually(lambda address=address: run(site, address, "hostname"))
     yield site
     for server in site.servers.values():
         cloud.compute.delete_server(server)
@@ -143,4 +136,4 @@ def test_power_off_on_and_reboot(cloud, site):
         act(server)
         cloud.compute.wait_for_server(cloud.compute.get_server(server.id), **QUICKLY)
         boots.add(boot_id())
-    assert len(boots - {None}) == 3
+    assert len(boots) == 3

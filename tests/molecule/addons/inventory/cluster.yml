@@ -1,11 +1,11 @@
 ---
 plugin: slipway.k3s.cluster
-name: "{{ lab_name | default('lab') }}"
+name: lab
 provider: local
 local:
   image: "{{ lookup('ansible.builtin.env', 'SLIPWAY_LAB_IMAGE') }}"
   outbound: false
 network:
-  cidr: "{{ lab_cidr | default('192.168.77.0/24') }}"
+  cidr: 192.168.77.0/24
 pools:
   server: {role: server, count: 1}
