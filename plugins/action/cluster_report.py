@@ -33,7 +33,9 @@ class ActionModule(Action):
         changed = verb not in ("verify", "backup") and self._save_kubeconfig(situation, artifacts)
         progress.is_proven = verb == "site" or progress.proof is not None
         self.store.put(progress)
-        if situation.view and not self.check_mode and verb != "backup":
+        if self.check_mode:
+            self.say("  This was a check, and nothing was changed.")
+        elif situation.view and verb != "backup":
             self.say(_summary(situation, progress, artifacts.kubeconfig))
         if undone := [*progress.given_up, *progress.left_undone]:
             raise Refused(bulleted("The rest is done, but", undone))
