@@ -2,7 +2,6 @@
 
 import copy
 import os
-import time
 from collections import Counter
 
 import openstack
@@ -39,13 +38,6 @@ def merged(base, changes):
 
 def steps(outcome):
     return sorted(str(step) for step in outcome.plan.steps)
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the cloud never got there"
-        time.sleep(0.3)
 
 
 class Cluster:

@@ -9,8 +9,9 @@ import openstack
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
-from tests.cloud.openstack.project import OFFICE, Project, eventually, pool, steps
+from tests.cloud.openstack.project import OFFICE, Project, pool, steps
 from tests.lab.openstack import control
+from tests.lab.waiting import eventually
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,9 @@
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 
-from tests.cloud.openstack.project import OFFICE, eventually, needs, pool, steps, thorough
+from tests.cloud.openstack.project import OFFICE, needs, pool, steps, thorough
 from tests.lab.openstack import control
+from tests.lab.waiting import eventually
 
 
 @needs("octavia", "designate", "cinder")

@@ -116,6 +116,7 @@ def test_a_missing_sdk_says_how_to_install_it(monkeypatch):
     ("text", "message"),
     [
         ("clouds:\n  mine:\n    auth: {password: 'hunter2\n", "No usable OpenStack login"),
+        ("clouds:\n\tmine: {auth: {password: hunter2}}", "not valid YAML"),
         ("clouds: {other: {}}", "mine was not found"),
         ("clouds: {mine: {auth: {password: hunter2}}}", "auth_url"),
     ],

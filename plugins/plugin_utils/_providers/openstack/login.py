@@ -60,7 +60,8 @@ class Session:
         except Exception as error:  # the SDK and its auth plugins share no base class
             raise Refused(
                 f"No usable OpenStack login: {str(error).rstrip('.')}. "
-                "Name an entry of clouds.yaml in openstack.cloud, or set OS_CLOUD or the other OS_* variables."
+                "Name an entry of clouds.yaml in openstack.cloud, or set OS_CLOUD or the other OS_* variables. "
+                "A clouds.yaml that is not valid YAML, or that this user may not read, counts as absent."
             ) from None
         self._session.timeout = self._session.timeout or REQUEST_SECONDS
 
