@@ -95,7 +95,8 @@ jobs:
         run: |
           for version in $K3S_VERSION $K3S_UPGRADE; do
             gh release download "$version" --repo k3s-io/k3s --dir "$K3S_RELEASE_DIR/$version" --skip-existing \
-              --pattern k3s --pattern sha256sum-amd64.txt --pattern k3s-airgap-images-amd64.tar.zst
+              --pattern k3s --pattern sha256sum-amd64.txt --pattern k3s-images.txt \
+              --pattern k3s-airgap-images-amd64.tar --pattern k3s-airgap-images-amd64.tar.zst
             chmod +x "$K3S_RELEASE_DIR/$version/k3s"  # the scenarios' kubectl
           done
       - run: make setup
