@@ -14,7 +14,7 @@ from .._problems import some
 from .._render.templates import EMPTIED
 from .._settings.effects import OWN_MANIFEST_PREFIX
 from .._settings.manifests import NETWORK_PLUGIN
-from .manifests import absent_servers, checksum, data_at_stake, live_manifests, manifests_on
+from .manifests import absent_servers, checksum, live_manifests, manifests_on
 from .situation import Situation
 from .steps import Plan
 
@@ -45,11 +45,6 @@ def addon_states(situation: Situation) -> list[AddonState]:
             for key, chart in leaving.items()
         ),
     ]
-
-
-def confirm_data_loss(situation: Situation) -> None:
-    if at_stake := list(data_at_stake(situation)):
-        situation.require_confirmation("remove, with any data that they hold:", at_stake)
 
 
 def has_addon_work(situation: Situation) -> bool:

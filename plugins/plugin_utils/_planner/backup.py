@@ -1,4 +1,4 @@
-"""The plan for `backup.yml`."""
+"""The plan for `backup.yml`, and the snapshots that other plans take."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def plan_backup(situation: Situation, problems: Problems) -> Plan:
         raise Refused(
             "The datastore is external: back it up with its own tools, and keep /etc/rancher/k3s/token of a server."
         )
-    running = [host for host in situation.members if host.facts.datastore and host.facts.is_running]
+    running = _running_datastores(situation)
     if not running:
         causes = [f"{host.name}: {host.silence or 'k3s is not running'}" for host in situation.servers]
         raise Refused(bulleted("No backup was taken, because no server with the datastore is running", causes))
@@ -51,5 +51,17 @@ def origin_of(situation: Situation, server: Host) -> Origin:
     )
 
 
+def take_snapshot(plan: Plan, name: str) -> Host | None:
+    """Before a step that cannot be undone. Returns the server that keeps it, where `restore` will look for it."""
+    keeper = next(iter(_running_datastores(plan.situation)), None)
+    if keeper:
+        plan.add("snapshot", f"Take the snapshot {name}", [keeper], name=name, folder=snapshot_folder(keeper))
+    return keeper
+
+
 def snapshot_folder(server: Host) -> str:
     return str(server.facts.config.get("etcd-snapshot-dir") or f"{server.node.data_dir}/server/db/snapshots")
+
+
+def _running_datastores(situation: Situation) -> list[Host]:
+    return [host for host in situation.members if host.facts.datastore and host.facts.is_running]

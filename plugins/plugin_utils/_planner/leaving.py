@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._problems import Refused, some
-from .review import leaving_names, orphans
+from .review import leaving_hosts, orphans
 from .situation import Host, Situation, agents_among, servers_among
 from .steps import Plan
 
@@ -13,18 +13,18 @@ from .steps import Plan
 def remove_dead(plan: Plan) -> None:
     """Before anything joins: etcd takes no new member while an old one is missing."""
     situation = plan.situation
-    for name in orphans(situation) if leaving_names(situation) else ():
+    for name in orphans(situation):
         if situation.view and situation.view.nodes[name].runs_etcd:
             plan.spare(name)
         plan.forget([name])
-    dead = [host for host in _leaving(situation) if not _is_alive(situation, host)]
+    dead = [host for host in leaving_hosts(situation) if not _is_alive(situation, host)]
     retire(plan, dead)
     _dispose_of(plan, dead)
 
 
 def remove_living(plan: Plan) -> bool:
     """After their successors have joined. Another round follows, for the files that still name them."""
-    leaving = _leaving(plan.situation)
+    leaving = leaving_hosts(plan.situation)
     living = [host for host in leaving if _is_alive(plan.situation, host)]
     reachable = [host for host in living if not _is_beyond_reach(plan.situation, host)]
     retire(plan, reachable)
@@ -46,7 +46,7 @@ def replace_next(plan: Plan) -> bool:
     hosts = [host for host in situation.declared if host.name in situation.request.replace]
     if not hosts:
         return False
-    if situation.is_limited or situation.silent_servers:
+    if not situation.is_fully_known:
         raise Refused("No machine is replaced under --limit, or while another server does not answer.")
     servers = sorted(servers_among(hosts), key=lambda host: _is_alive(situation, host))
     batch = servers[:1] or hosts[: situation.settings.operations.agent_batch]
@@ -105,10 +105,6 @@ def _members_by_now(plan: Plan) -> set[str]:
 def _is_beyond_reach(situation: Situation, host: Host) -> bool:
     node = situation.node_of(host)
     return not host.is_seen and node is not None and node.ready and node.runs_etcd
-
-
-def _leaving(situation: Situation) -> list[Host]:
-    return [situation.hosts[name] for name in leaving_names(situation) if name in situation.hosts]
 
 
 def _is_alive(situation: Situation, host: Host) -> bool:

@@ -34,7 +34,7 @@ def keeps_data(situation: Situation) -> bool:
 
 def lost_hosts(situation: Situation) -> list[Host]:
     """One that answers is not lost: a killed run may have replaced it already."""
-    hosts = (situation.hosts[name] for name in situation.request.options.lost)
+    hosts = (situation.hosts[name] for name in situation.request.options.lost if name in situation.hosts)
     return [host for host in hosts if not host.is_seen and host.state != "planned"]
 
 

@@ -49,7 +49,9 @@ def _check_request(situation: Situation) -> None:
         problems.error("The datastore is external: restore it with its own tools, then run site.yml.")
     if any(host.node.rootless for host in situation.servers):
         problems.error("Rootless k3s is not restored by this playbook: docs/backup.md shows how to open an archive.")
-    for variable, name in (("survivor", options.survivor), *(("lost", name) for name in options.lost)):
+    # The first round checks these names, and may then delete their machines.
+    lost = () if situation.request.has_changed else options.lost
+    for variable, name in (("survivor", options.survivor), *(("lost", name) for name in lost)):
         if name and name not in situation.hosts:
             problems.error(f"{variable} names {name}, which is not a node.{did_you_mean(name, situation.hosts)}")
     if survivor := situation.hosts.get(options.survivor or ""):

@@ -7,10 +7,10 @@ from .._problems import Problems, some
 from .._settings import paths
 from .._settings.live import hold_live_values
 from .._settings.model import Settings
-from .addons import confirm_data_loss
 from .adoption import fitted_settings
 from .credentials import settle_credentials
-from .situation import Situation
+from .manifests import data_at_stake
+from .situation import Host, Situation, require_confirmation
 from .versions import check_upgrade
 
 
@@ -27,9 +27,18 @@ def admit(situation: Situation, problems: Problems) -> None:
     """Raises unless site.yml may go on."""
     review(situation, problems)
     problems.refuse_if_any("The inventory does not fit the running cluster, and nothing was changed")
-    if leaving := [*leaving_names(situation), *situation.request.replace]:
-        situation.require_confirmation("replace" if situation.request.replace else "remove", leaving)
-    confirm_data_loss(situation)
+    confirm_removals(situation)
+
+
+def confirm_removals(situation: Situation) -> None:
+    """One word allows them all, so one message names them all."""
+    losses = {
+        "remove": [*(host.name for host in leaving_hosts(situation)), *orphans(situation)],
+        "replace": situation.request.replace,
+        "remove, with any data that they hold:": list(data_at_stake(situation)),
+    }
+    if deeds := [f"{verb} {some(names)}" for verb, names in losses.items() if names]:
+        require_confirmation(", and ".join(deeds), situation.settings.cluster_id, situation.request)
 
 
 def review(situation: Situation, problems: Problems) -> None:
@@ -54,21 +63,19 @@ def review(situation: Situation, problems: Problems) -> None:
         problems.error("replace needs a provider. For an existing host, run reset with --limit and then site.yml.")
 
 
-def leaving_names(situation: Situation) -> list[str]:
-    """Nodes that this run would take out of the cluster. With partial knowledge there are none."""
-    if situation.is_limited or situation.silent_servers:
-        return []
-    surplus = [
-        host.name
-        for host in situation.hosts.values()
+def leaving_hosts(situation: Situation) -> list[Host]:
+    """Surplus hosts that this run would take out of the cluster."""
+    return [
+        host
+        for host in (situation.hosts.values() if situation.is_fully_known else ())
         if host.is_surplus and (situation.request.has_provider or host.facts.version or situation.node_of(host))
     ]
-    return [*surplus, *orphans(situation)]
 
 
 def orphans(situation: Situation) -> list[str]:
-    """Dead nodes of ours that the inventory no longer has. Somebody else's node is never one."""
-    return [node.name for node in situation.undeclared_nodes if node.managed is not None and not node.ready]
+    """Dead Nodes of ours that no host stands for. Their names are not inventory names, though they may equal one."""
+    nodes = situation.undeclared_nodes if situation.is_fully_known else ()
+    return [node.name for node in nodes if node.managed is not None and not node.ready]
 
 
 def _check_one_cluster(situation: Situation, problems: Problems) -> None:

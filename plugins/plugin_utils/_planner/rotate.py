@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from .._problems import Problems, Refused, did_you_mean, some
 from .._render.blueprint import password_of
 from .._settings import paths
+from .backup import take_snapshot
 from .certificates import days_left
 from .credentials import first_password, live_tokens, new_password
 from .orders import Order
@@ -125,9 +126,8 @@ def _next_tokens(situation: Situation, problems: Problems) -> TokenChange | None
 
 def _rotate_secrets_key(plan: Plan, leader: Host, servers: Sequence[Host]) -> None:
     seconds = max(plan.situation.settings.operations.start_timeout, LEAST_REENCRYPTION_SECONDS)
-    keeper = next((host for host in servers if host.facts.datastore and host.facts.is_running), None)
-    if keeper and not reencrypting_server(plan.situation):
-        plan.add("snapshot", f"Take the snapshot {SNAPSHOT}", [keeper], name=SNAPSHOT)
+    if not reencrypting_server(plan.situation):
+        take_snapshot(plan, SNAPSHOT)
     title = "Encrypt every Secret with a new key"
     plan.add("maintain", title, [leader], operation="rotate_secrets_key", timeout=seconds)
     plan.add("maintain", "Note that the servers have to restart", servers, operation="owe_restart")

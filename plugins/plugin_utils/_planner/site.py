@@ -13,12 +13,13 @@ from .addons import (
     lacks_foundation,
     prepare_removals,
 )
+from .backup import snapshot_folder, take_snapshot
 from .joining import clear_stale_records, join_nodes, would_refuse_a_joiner
 from .leaving import remove_dead, remove_living, replace_next
 from .orders import Order, join_for, order_for
 from .postponing import postpone_unsafe
 from .preflight import preflight
-from .review import leaving_names
+from .review import leaving_hosts, orphans
 from .rolling import roll_agents, roll_servers
 from .situation import Host, Situation, agents_among, servers_among
 from .starting import choose_founder, cold_start
@@ -143,19 +144,18 @@ def _orders_once_joined(plan: Plan, orders: Mapping[str, Order], servers: Sequen
 def _has_other_work(plan: Plan) -> bool:
     situation = plan.situation
     is_proven = situation.view is not None and situation.view.proven and not situation.request.has_changed
-    return bool(not is_proven or leaving_names(situation) or situation.request.replace or _mislabelled(plan, {}))
+    removals = leaving_hosts(situation) or orphans(situation) or situation.request.replace
+    return bool(not is_proven or removals or _mislabelled(plan, {}))
 
 
 def _snapshot(plan: Plan, server_orders: Sequence[Order]) -> str:
     """Before servers are upgraded. Returns what to tell the user if one does not come back."""
-    situation = plan.situation
     version = next((order.version for order in server_orders if order.upgrade), None)
-    keeper = next((host for host in situation.members if host.facts.datastore and host.facts.is_running), None)
-    if version is None or keeper is None:
+    if version is None:
         return ""
     name = f"before-{str(version).replace('+', '-')}"
-    plan.add("snapshot", f"Take the snapshot {name}", [keeper], name=name)
-    return f"The snapshot {name}, in {keeper.node.data_dir}/server/db/snapshots on {keeper.name}, has the old state."
+    keeper = take_snapshot(plan, name)
+    return f"The snapshot {name}, in {snapshot_folder(keeper)} on {keeper.name}, has the old state." if keeper else ""
 
 
 def _start(plan: Plan, hosts: Sequence[Host], orders: Mapping[str, Order]) -> None:

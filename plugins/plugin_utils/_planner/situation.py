@@ -9,7 +9,7 @@ from functools import cached_property
 from .._artifacts.backup import Origin
 from .._probe.cluster_view import ClusterView, NodeView
 from .._probe.facts import NodeFacts, Sighting
-from .._problems import Refused, some
+from .._problems import Refused
 from .._render.addresses import attachment_of, https_url
 from .._settings.model import NodeSettings, Settings
 
@@ -117,6 +117,11 @@ class Situation:
     def is_limited(self) -> bool:
         return not all(host.in_play for host in self.hosts.values())
 
+    @property
+    def is_fully_known(self) -> bool:
+        """With partial knowledge nothing is removed."""
+        return not (self.is_limited or self.silent_servers)
+
     @cached_property
     def answering(self) -> list[Host]:
         """The servers whose API works, best first: not leaving, in the play, and last to be restarted."""
@@ -155,9 +160,6 @@ class Situation:
 
     def url_of(self, server: Host) -> str:
         return https_url(self.address_of(server) or server.name, self.settings.network.api_port)
-
-    def require_confirmation(self, what: str, names: Collection[str]) -> None:
-        require_confirmation(f"{what} {some(names)}", self.settings.cluster_id, self.request)
 
     def require_control(self) -> Host:
         if self.answering:

@@ -11,7 +11,7 @@ from .leaving import retire
 from .restore import plan_restore
 from .rotate import plan_rotate
 from .site import plan_site
-from .situation import Situation
+from .situation import Situation, require_confirmation
 from .steps import Plan
 
 
@@ -32,7 +32,8 @@ def plan_reset(situation: Situation, problems: Problems) -> Plan:
         raise Refused(
             bulleted("Nothing was reset, because not every host answers. Use --limit to leave some out", silent)
         )
-    situation.require_confirmation("remove k3s and all its data from", [host.name for host in hosts])
+    deed = f"remove k3s and all its data from {some(host.name for host in hosts)}"
+    require_confirmation(deed, situation.settings.cluster_id, situation.request)
     if staying := [host for host in situation.answering if not host.in_play]:
         plan.control = staying[0]
         plan.lock()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from .._problems import Refused
 from .._settings import paths
 from .._settings.version import Version
 from .cluster_view import ClusterView
@@ -89,7 +90,7 @@ class NodeFacts:
             "machine": MachineFacts(**machine, clock_offset=clock - min(max(clock, asked), answered))
         }
         if report.get("version"):
-            typed["version"] = Version.parse(report["version"])
+            typed["version"] = _installed_version(report["version"])
         if foreign := report.get("foreign"):
             typed["foreign"] = ForeignUnit(**foreign)
         if cluster := report.get("cluster"):
@@ -126,3 +127,13 @@ class Sighting:
     facts: NodeFacts | None
     silence: str | None = None  # why there are no facts
     time: float = 0.0
+
+
+def _installed_version(written: str) -> Version:
+    try:
+        return Version.parse(written)
+    except ValueError:
+        raise Refused(
+            f"k3s {written} is installed, which is not a release, so it cannot be compared with kube_version. "
+            "Put a release's binary in its place, or uninstall it."
+        ) from None

@@ -12,7 +12,8 @@ PLACEHOLDER = "<secret>"
 SHORTEST_SECRET = 4  # a shorter one would give itself away by the holes that it leaves
 
 _OPTIONS = "|".join(sorted(SECRET_OPTIONS))
-_SECRET_WORD = r"[\w-]*(?:token|password|passwd|secret|credential|access.?key|api.?key|datastore.endpoint)"
+_SECRET_WORD = r"[\w-]*(?:token|passw|secret|credential|access.?key|api.?key|key\b|datastore.endpoint)"
+_SECRET_ARGUMENT = r"[\w.-]*(?:password|secret|token)="
 _SHAPES = [
     (re.compile(rf"^(\s*[\"']?(?:{_OPTIONS})[\"']?\s*:).*(?:\n[ \t]+.*)*", re.MULTILINE), rf'\1 "{PLACEHOLDER}"'),
     (
@@ -20,6 +21,9 @@ _SHAPES = [
         rf'\1"{PLACEHOLDER}"',
     ),
     (re.compile(rf"(--(?:{_OPTIONS})['\"]?(?:=|[\s\\]+))\S+"), rf"\1{PLACEHOLDER}"),
+    # A component's argument: in double quotes, or as an item of a list in another installer's config.yaml.
+    (re.compile(rf'("{_SECRET_ARGUMENT})(?:[^"\\\n]|\\.)*'), rf"\1{PLACEHOLDER}"),
+    (re.compile(rf"^([ \t]*- '?{_SECRET_ARGUMENT}).*", re.MULTILINE), rf"\1{PLACEHOLDER}"),
     (re.compile(r"(://[^\s:/@]*:)\S+@"), rf"\1{PLACEHOLDER}@"),
     (re.compile(r"K10[0-9a-f]{64}::\S+"), PLACEHOLDER),
 ]
@@ -27,6 +31,11 @@ _SHAPES = [
 
 def holds_secret(manifest: str) -> bool:
     return bool(re.search(r"""kind["']?\s*:\s*["']?Secret\b""", manifest))
+
+
+def holds_registry_login(text: str) -> bool:
+    """As registries.yaml has one: `auth` under `configs`."""
+    return bool(re.search(r"""\bauth["']?\s*:""", text.partition("configs")[2]))
 
 
 class Redactor:

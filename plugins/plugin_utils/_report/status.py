@@ -11,7 +11,7 @@ from .._planner.addons import addon_states
 from .._planner.certificates import days_left
 from .._planner.manifests import with_settled_manifests
 from .._planner.orders import Order
-from .._planner.review import held_settings, leaving_names, review
+from .._planner.review import held_settings, orphans, review
 from .._planner.site import plan_site
 from .._planner.situation import Host, Situation
 from .._planner.steps import Plan
@@ -41,7 +41,7 @@ def cluster_status(situation: Situation) -> dict[str, Any]:
     orders = plan.orders if plan else {}
     nodes = [_declared(situation, host, orders.get(host.name)) for host in situation.hosts.values() if host.in_play]
     strangers = [] if situation.is_limited else situation.undeclared_nodes
-    nodes += [_stranger(node, node.name in leaving_names(situation)) for node in strangers]
+    nodes += [_stranger(node, node.name in orphans(situation)) for node in strangers]
     return {
         "format": FORMAT,
         "cluster": situation.settings.cluster_id,

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.slipway.k3s.plugins.plugin_utils._addons.files import UNKNOWN
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner import addons, manifests
+from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.review import confirm_removals
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.site import plan_site
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.situation import Host, Request, Situation
 from ansible_collections.slipway.k3s.plugins.plugin_utils._planner.steps import Plan
@@ -164,11 +165,11 @@ def test_k3s_restarts_only_for_its_own_options(before, after, restarts):
 
 def test_removing_data_needs_confirm_and_longhorn_is_told_first():
     facts = running(LONGHORN | METALLB)
-    addons.confirm_data_loss(settled(facts, LONGHORN))
+    confirm_removals(settled(facts, LONGHORN))
     with pytest.raises(Refused, match=r"the add-on longhorn\. Nothing was changed"):
-        addons.confirm_data_loss(settled(facts, {}))
+        confirm_removals(settled(facts, {}))
     found = settled(facts, {}, confirm="k3s")
-    addons.confirm_data_loss(found)
+    confirm_removals(found)
     allow, wait = planned(found, addons.prepare_removals, addons.await_addons).steps
     assert list(allow.arguments["patches"].values()) == [{"value": "true"}]
     assert set(wait.arguments["manifests"].values()) == {manifests.checksum(manifests.EMPTIED)}
@@ -185,7 +186,7 @@ def test_taking_a_volume_claim_out_of_a_manifest_needs_confirm(tmp_path):
     facts = running({"k3s_manifests": str(path)})
     path.write_text(other)
     with pytest.raises(Refused, match="the PersistentVolumeClaim db of the manifest app"):
-        addons.confirm_data_loss(settled(facts, {"k3s_manifests": str(path)}))
+        confirm_removals(settled(facts, {"k3s_manifests": str(path)}))
 
 
 def test_a_chart_cannot_change_its_namespace():

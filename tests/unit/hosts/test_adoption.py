@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.facts import NodeFacts
 from ansible_collections.slipway.k3s.plugins.plugin_utils._probe.foreign import ForeignUnit
+from ansible_collections.slipway.k3s.plugins.plugin_utils._problems import Refused
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings import paths
 from ansible_collections.slipway.k3s.plugins.plugin_utils._settings.version import DEFAULT_VERSION
 
-from tests.unit.hosts.seen import Planned, seen
+from tests.unit.hosts.seen import MACHINE, Planned, seen
 
 
 def foreign(arguments="", environment=None, texts=None, config=paths.CONFIG, number=1, **facts):
@@ -112,3 +114,9 @@ def test_data_in_another_place_never_passes_for_an_empty_host():
 
 def test_a_command_line_that_cannot_be_read_is_refused():
     assert "cannot be understood" in Planned({"s1": foreign("--docker true --disable traefik")}).errors
+
+
+def test_a_build_that_is_no_release_is_refused_in_words():
+    machine = {name: value for name, value in vars(MACHINE).items() if name != "clock_offset"} | {"time": 0}
+    with pytest.raises(Refused, match=r"k3s v1\.34\.1\+k3s-1a2b3c4d is installed, which is not a release"):
+        NodeFacts.from_probe({"machine": machine, "version": "v1.34.1+k3s-1a2b3c4d"}, 0, 0)

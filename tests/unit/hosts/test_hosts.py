@@ -254,3 +254,9 @@ def test_the_docker_and_rootless_units_pass_systemd_analyze(tmp_path):
     units = [tmp_path / name for name in written if name.endswith(".service")]
     run = subprocess.run(["systemd-analyze", "verify", "--man=no", *units], capture_output=True, text=True)
     assert (run.returncode, [line for line in run.stderr.splitlines() if str(tmp_path) in line]) == (0, [])
+
+
+@pytest.mark.parametrize(("bound", "asked"), [("0.0.0.0", "127.0.0.1"), ("::", "[::1]"), ("10.0.0.1", "10.0.0.1")])
+def test_keepalived_asks_the_api_at_an_address_in_its_certificate(bound, asked):
+    planned = Planned({"s1": seen(1)}, k3s_api_vip="10.0.0.100", k3s_server={"bind-address": bound})
+    assert f"https://{asked}:6443/readyz" in planned.files("s1")[paths.VIP_CHECK].content

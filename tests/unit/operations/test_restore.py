@@ -153,6 +153,28 @@ def test_a_silent_server_has_to_be_called_lost(scene, state):
     }
 
 
+def test_the_restore_goes_on_once_it_has_deleted_a_lost_machine(scene):
+    del scene.facts["server-3"]
+    from_backup(scene, lost=["server-3"])
+    assert "lost names server-3, which is not a node" in refusal(scene)
+    scene.request = replace(scene.request, has_changed=True)
+    admitted(scene)
+    assert acts(scene.plan("restore"), "restored") == [("restored", "server-1")]
+
+
+@pytest.mark.parametrize("folder", [None, "/srv/snapshots"])
+def test_the_snapshot_before_an_upgrade_is_where_a_restore_looks(scene, folder):
+    for name in SERVERS if folder else ():
+        scene.put_file(name, paths.CONFIG, f"{scene.facts[name].content(paths.CONFIG)}etcd-snapshot-dir: {folder}\n")
+    folder = folder or "/var/lib/rancher/k3s/server/db/snapshots"
+    scene.variables["kube_version"] = "v1.35.3+k3s1"
+    plan = scene.plan("site")
+    assert step(plan, "snapshot").arguments["folder"] == folder
+    assert f"in {folder} on server-1" in step(plan, "apply").arguments["advice"]
+    scene.ask("model", survivor="server-1", snapshot="before")
+    assert step(scene.plan("restore"), "receive").arguments["snapshot"] == f"{folder}/before"
+
+
 def test_a_stopped_machine_is_started_and_must_answer_then(scene):
     scene.silence("server-3", state="stopped")
     from_backup(scene)
