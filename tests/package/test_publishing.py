@@ -3,8 +3,6 @@
 import importlib
 import json
 import re
-import shutil
-import sys
 
 import pytest
 
@@ -12,8 +10,6 @@ from tests.package import tools
 from tests.package.collection import User
 from tests.package.tools import PROJECT
 
-# These make ansible-test download a script from outside the package index. The GitHub workflow runs them.
-ONLINE_SANITY = "ansible-doc changelog import pep8 pylint runtime-metadata validate-modules yamllint"
 # Folders of plugins/ for which ansible-doc has no type.
 UNDOCUMENTED = {"action", "doc_fragments", "module_utils", "plugin_utils"}
 
@@ -46,14 +42,6 @@ def test_galaxy_importer_reports_nothing(publishing, tarball, tmp_path):
 def test_antsibull_docs_reports_nothing(publishing, user):
     checks = ("--plugin-docs", "--validate-collection-refs=self", "--skip-rstcheck")
     assert user.run("antsibull-docs", "lint-collection-docs", *checks, user.collection, tools=publishing) == ""
-
-
-def test_the_offline_sanity_tests_pass(user, tmp_path):
-    folder = shutil.copytree(user.collection, tmp_path / "ansible_collections/slipway/k3s")
-    skipped = [f"--skip-test={name}" for name in ONLINE_SANITY.split()]
-    python = "{}.{}".format(*sys.version_info)
-    output = user.run("ansible-test", "sanity", "--local", "--python", python, *skipped, cwd=folder)
-    assert output.count("Running sanity test") >= 16
 
 
 def test_every_action_has_a_module_that_documents_it():

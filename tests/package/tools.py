@@ -17,6 +17,8 @@ OWN_RELEASE = metadata.version("ansible-core")
 # The oldest and the newest ansible-core, each with a Python that it runs on.
 RELEASES = {"2.19.15": "3.11", "2.22.0": "3.13"}
 ACTIONLINT = ("actionlint=1.7.12", "shellcheck=0.11.0")
+# What the newest ansible-test installs for its checkers.
+CHECKERS = "antsibull-docs-parser==1.0.0 astroid==4.0.4 pycodestyle==2.14.0 pylint==4.0.8 voluptuous==0.16.0"
 # Tools of ours that the unit tests do not import.
 LINTERS = re.compile(r"(ansible-lint|molecule|mypy|ruff|types-)")
 
@@ -50,18 +52,20 @@ def ansible_core(release):
         return OWN_TOOLS
     pins = [*_pins(PROJECT / "requirements.txt"), *_pins(PROJECT / "requirements-dev.txt")]
     others = [pin for pin in pins if not pin.startswith("ansible-core") and not LINTERS.match(pin)]
-    return _environment(_python(RELEASES[release]), [f"ansible-core=={release}", *others])
+    return _environment(python(RELEASES[release]), [f"ansible-core=={release}", *others])
+
+
+def sanity_checkers():
+    newest = max(RELEASES)
+    cryptography = [pin for pin in _pins(PROJECT / "requirements.txt") if pin.startswith("cryptography")]
+    return _environment(python(RELEASES[newest]), [f"ansible-core=={newest}", *cryptography, *CHECKERS.split()])
 
 
 def actionlint():
     return _from_conda_forge(*ACTIONLINT) / "actionlint"
 
 
-def _pins(path):
-    return re.findall(r"^[A-Za-z][^#\n]*", path.read_text(), re.MULTILINE)
-
-
-def _python(version):
+def python(version):
     """From PATH, pyenv or else conda-forge."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     for found in filter(None, [shutil.which(f"python{version}"), *pyenv.glob(f"versions/{version}.*/bin/python")]):
@@ -71,12 +75,16 @@ def _python(version):
     return _from_conda_forge(f"python={version}") / "python"
 
 
-def _environment(python, pins):
+def _pins(path):
+    return re.findall(r"^[A-Za-z][^#\n]*", path.read_text(), re.MULTILINE)
+
+
+def _environment(interpreter, pins):
     def build(folder):
-        run(python, "-m", "venv", folder)
+        run(interpreter, "-m", "venv", folder)
         run(folder / "bin/pip", "install", "--quiet", "--no-compile", *pins)
 
-    return _cached([run(python, "--version"), *pins], build)
+    return _cached([run(interpreter, "--version"), *pins], build)
 
 
 def _from_conda_forge(*packages):
