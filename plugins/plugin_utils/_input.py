@@ -62,7 +62,7 @@ port = integer(1, 65535)
 
 
 def port_range(value: Any) -> tuple[int, int]:
-    first, _, last = str(value).partition("-")
+    first, __, last = str(value).partition("-")
     try:
         bounds = port(first), port(last or first)
     except ValueError:

@@ -81,7 +81,7 @@ class Wait:
         return str(latest["message"])
 
     def _chart_obstacles(self, key: str, chart: Object) -> Iterator[str]:
-        namespace, _, name = key.partition("/")
+        namespace, __, name = key.partition("/")
         if chart["state"] == "ready":
             yield from unready_workloads(self.api, chart["target"], name)
             return

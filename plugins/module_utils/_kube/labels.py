@@ -24,7 +24,7 @@ def differs(node: Mapping[str, Any], labels: Mapping[str, str], taints: Sequence
 
 
 def reconcile(api: Api, name: str, labels: Mapping[str, str], taints: Sequence[str]) -> bool:
-    for _ in range(TRIES):
+    for __ in range(TRIES):
         node = api.get(f"{NODES}/{name}")
         if node is None:
             raise Failure(f"{name} is not registered, so it cannot be labelled.")
@@ -57,8 +57,8 @@ def _mark(labels: Mapping[str, str], taints: Sequence[str]) -> Object:
 
 
 def _taint(text: str) -> Object:
-    pair, _, effect = text.rpartition(":")
-    key, _, value = pair.partition("=")
+    pair, __, effect = text.rpartition(":")
+    key, __, value = pair.partition("=")
     return {"key": key, "value": value, "effect": effect}
 
 

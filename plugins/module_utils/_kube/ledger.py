@@ -21,7 +21,7 @@ def read_ledger(api: Api) -> dict[str, Any]:
 def take_lock(api: Api, holder: str, seconds: int, take_over_from: str | None = None) -> None:
     """Take or renew the lock. The cluster counts as unproven from here until a proof passes."""
     data = {"format": FORMAT, "holder": holder, "expires": str(int(time.time()) + seconds), "proven": "false"}
-    for _ in range(TRIES):
+    for __ in range(TRIES):
         ledger = api.get(PATH)
         if ledger is None:
             if api.call("POST", f"{SYSTEM}/configmaps", {"metadata": {"name": "slipway"}, "data": data}, (409,)):

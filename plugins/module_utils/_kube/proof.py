@@ -57,10 +57,10 @@ def prove(api: Api, proof: Proof) -> dict[str, int]:
             with ThreadPoolExecutor(PARALLEL_PODS) as pool:
                 results = dict(zip(pending, pool.map(lambda node: _check_from(node, fixture, proof, ends), pending)))
             pending = [node for node, faults in results.items() if any(faults)]
-            broken_pairs = [fault for pairs, _ in results.values() for fault in pairs]
+            broken_pairs = [fault for pairs, __ in results.values() for fault in pairs]
             # Services and DNS get the whole deadline, since CoreDNS may still be pulling its image.
             if pending and time.monotonic() - started >= (SETTLE_SECONDS if broken_pairs else proof.timeout):
-                raise Failure(_report(broken_pairs or [fault for _, others in results.values() for fault in others]))
+                raise Failure(_report(broken_pairs or [fault for __, others in results.values() for fault in others]))
             time.sleep(1 if pending else 0)
     return {"nodes": len(proof.nodes), "pairs": sum(len(peers_of(node, proof.nodes)) for node in proof.nodes)}
 

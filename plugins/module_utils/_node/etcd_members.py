@@ -33,13 +33,13 @@ def members_on_disk(server_dir: Path) -> list[str] | None:
 
 
 def _members(data: mmap.mmap) -> Iterator[str]:
-    magic, size, _, _ = META.unpack_from(data)
+    magic, size, __, __ = META.unpack_from(data)
     if magic != MAGIC:
         raise ValueError("not a bbolt file")
-    _, _, root, _ = max((META.unpack_from(data, start) for start in (0, size)), key=lambda meta: meta[3])
-    bucket = {key: start for key, start, _ in _entries(data, root * size, size)}[b"members"]
+    __, __, root, __ = max((META.unpack_from(data, start) for start in (0, size)), key=lambda meta: meta[3])
+    bucket = {key: start for key, start, __ in _entries(data, root * size, size)}[b"members"]
     (page,) = BUCKET.unpack_from(data, bucket)
-    for _, start, length in _entries(data, page * size or bucket + BUCKET.size, size):
+    for __, start, length in _entries(data, page * size or bucket + BUCKET.size, size):
         # etcd 3.5 writes this when the member is added, and not again: a joiner stays a learner without a name.
         yield str(urlsplit(json.loads(data[start : start + length])["peerURLs"][0]).hostname)
 

@@ -22,8 +22,8 @@ class Rule(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Rule:
-        what, _, source = text.partition(" from ")
-        protocol, _, ports = what.partition(" ")
+        what, __, source = text.partition(" from ")
+        protocol, __, ports = what.partition(" ")
         return cls(protocol, ports, source)
 
 
@@ -91,7 +91,7 @@ class Firewalld:
         calls: dict[tuple[str, str], list[str]] = {}
         for zone, kind, value in map(self._spelled, rules):
             calls.setdefault((zone, kind), []).append(f"--{verb}-{kind}={value}")
-        for (zone, _), options in calls.items():
+        for (zone, __), options in calls.items():
             for where in self._BOTH:
                 run("firewall-cmd", *where, f"--zone={zone}", *options, seconds=SECONDS)
 

@@ -25,7 +25,7 @@ NO_RESOLVER = ". On a new cloud network, set network.dns_servers; elsewhere, k3s
 
 def prepare_host(options: Mapping[str, Any], opener: Opener) -> dict[str, Any]:
     for setting in options["environment"]:
-        name, _, value = setting.partition("=")
+        name, __, value = setting.partition("=")
         os.environ.update({name: value, name.lower(): value})
     # First, since a mirror may be known only by these.
     record = Record.load()

@@ -94,12 +94,14 @@ def reset_etcd(binary: str, data_dir: Path, from_snapshot: bool, environment: Ma
     # Not a pipe, which the runtime that k3s starts on the way could hold open.
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:
+            # pylint: disable-next=ansible-bad-function
             status = subprocess.run(
                 [binary, "server", "--cluster-reset", *options],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env={"PATH": SEARCH_PATH, "HOME": str(Path.home()), **environment},
+                check=False,
                 timeout=seconds,
             ).returncode
             outcome = f"ended with status {status}"

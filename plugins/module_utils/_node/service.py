@@ -29,7 +29,7 @@ class Service:
     def status(self) -> dict[str, str]:
         wanted = "ActiveState,SubState,UnitFileState,InvocationID"
         lines = attempt(*self.systemctl, "show", f"--property={wanted}", self.name).stdout.splitlines()
-        return {key: value for key, _, value in (line.partition("=") for line in lines)}
+        return {key: value for key, __, value in (line.partition("=") for line in lines)}
 
     def is_active(self) -> bool:
         return self.status().get("ActiveState") == "active"

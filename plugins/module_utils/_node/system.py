@@ -29,8 +29,16 @@ def attempt(
     """Run a command. One that is missing or too slow counts as failed."""
     variables = {**os.environ, "PATH": SEARCH_PATH, "LC_ALL": "C", **(environment or {})}
     try:
+        # pylint: disable-next=ansible-bad-function
         return subprocess.run(
-            command, input=stdin, capture_output=True, text=True, errors="replace", timeout=seconds, env=variables
+            command,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            timeout=seconds,
+            env=variables,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         reason = error.strerror if isinstance(error, OSError) else f"no answer in {seconds:g} s"

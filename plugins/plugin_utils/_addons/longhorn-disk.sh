@@ -8,6 +8,7 @@ mountpoint --quiet "$folder" && exit
 
 first_device() {
     # Unquoted, so that patterns expand.
+    # shellcheck disable=SC2048
     for candidate in $*; do
         if [ -b "$candidate" ]; then echo "$candidate" && return; fi
     done

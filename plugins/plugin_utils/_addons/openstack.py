@@ -68,7 +68,7 @@ def cloud_conf(
     }
     if choices.get(f"{_PREFIX}lbaas_provider") == "ovn":
         sections["LoadBalancer"]["lb-method"] = "SOURCE_IP_PORT"  # the only one that it has
-    for name, (section, key, _) in _LINES.items():
+    for name, (section, key, __) in _LINES.items():
         sections[section][key] = choices.get(f"{_PREFIX}{name}", sections[section].get(key))
     lines = {
         name: "".join(f"{key} = {_quoted(value)}\n" for key, value in section.items() if value is not None)

@@ -39,6 +39,7 @@ def fill_folder(
 ) -> Iterator[Path]:
     """Yields each file that was missing or wrong, just before it is fetched. Check mode keeps nothing."""
     version = settings.version or DEFAULT_VERSION
+    # pylint: disable-next=stop-iteration-return
     base, target = version_url(next(iter(settings.nodes.values())).release, version), folder / str(version)
     if unknown := [name for name in architectures if name not in ARCHITECTURES]:
         raise Refused(f"k3s has no release for {', '.join(unknown)}: choose among amd64, arm64 and armhf.")

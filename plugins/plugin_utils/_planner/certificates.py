@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import UTC, datetime
-
-from cryptography import x509
 
 from .._problems import some
 from .situation import Host, Situation
+
+# ansible-core needs cryptography, but ansible-test imports plugins without it.
+with suppress(ImportError):
+    from cryptography import x509
 
 WARNING_DAYS = 60
 

@@ -115,7 +115,7 @@ def _last_remedy(situation: Situation, node: NodeView) -> tuple[str | None, floa
 
 def _next_remedy(situation: Situation, host: Host, node: NodeView) -> str:
     """A remedy that cannot reach the node is passed over."""
-    last, _ = _last_remedy(situation, node)
+    last, __ = _last_remedy(situation, node)
     if host.is_seen and not host.is_member:  # a new machine that a killed run did not get to join
         _check_it_can_join(situation)
         return JOIN

@@ -34,7 +34,7 @@ def apply_plan(plan: Plan, workers: int, report: Report, sleep: Callable[[float]
                 running.update({pool.submit(_perform, step, report, sleep): step for step in order.get_ready()})
                 if not running:
                     break
-                finished, _ = wait(running, QUIET_SECONDS, FIRST_COMPLETED)
+                finished, __ = wait(running, QUIET_SECONDS, FIRST_COMPLETED)
                 if not finished:
                     report(f"still waiting for {some(str(step.resource) for step in running.values())}")
                 for future in finished:

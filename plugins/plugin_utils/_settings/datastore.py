@@ -27,7 +27,7 @@ def endpoint_with_login(claims: Claims) -> str | None:
     if user is None and password is None:
         return address
     source = claims.source("datastore.user" if user else "datastore.password")
-    scheme, _, rest = (address or "").partition("://")
+    scheme, __, rest = (address or "").partition("://")
     if address is None or user is None:
         claims.error(f"{source} needs {'k3s_datastore_user' if address else 'k3s_datastore_endpoint'} too.")
     elif scheme not in ("postgres", "postgresql", "mysql"):

@@ -49,11 +49,11 @@ def parse_taints(value: Any) -> tuple[Taint, ...]:
 
 
 def _taint(written: str) -> Taint:
-    pair, _, effect = written.rpartition(":")
+    pair, __, effect = written.rpartition(":")
     known = {name.lower(): name for name in TAINT_EFFECTS}.get(effect.strip().lower())
     if not pair or not known:
         raise ValueError(f"each taint must be key=value:Effect or key:Effect, with one of {', '.join(TAINT_EFFECTS)}")
-    key, _, value = pair.partition("=")
+    key, __, value = pair.partition("=")
     return Taint(_label_key(key.strip()), _label_value(value), known)
 
 

@@ -94,7 +94,7 @@ def _hold_network(wanted: Mapping[str, Any], live: Mapping[str, Any], problems: 
     for option, variable, field in _FIXED:
         if option in wanted and getattr(ours, field) != getattr(theirs, field):
             _refuse(f"{variable} ({option})", getattr(ours, field), getattr(theirs, field), problems)
-    return {option: live[option] for option, _, _ in _FIXED if option in live}
+    return {option: live[option] for option, __, __ in _FIXED if option in live}
 
 
 def _hold_node_prefixes(wanted: Mapping[str, Any], live: Mapping[str, Any], problems: Problems) -> list[str] | None:

@@ -38,16 +38,16 @@ def check_ranges(settings: Settings, sources: Mapping[str, str], problems: Probl
         if subnet.version == other.version and subnet.overlaps(other):
             shared = max(subnet, other, key=lambda each: each.prefixlen)
             problems.error(f"{name} overlaps {other_name}: both hold {shared[0]} to {shared[-1]}. Move one of them.")
-    if [subnet.version for _, subnet in pods] != [subnet.version for _, subnet in services]:
+    if [subnet.version for __, subnet in pods] != [subnet.version for __, subnet in services]:
         problems.error(
-            f"{' and '.join(name for name, _ in pods + services)} must have the same IP versions in the same order: "
+            f"{' and '.join(name for name, __ in pods + services)} must have the same IP versions in the same order: "
             "for dual stack, give pods and services one IPv4 and one IPv6 range each."
         )
     for name, subnet in pods:
         _check_pod_range(settings, name, subnet, problems)
     for name, subnet in services:
         _check_service_range(name, subnet, problems)
-    _check_dns(settings, names["cluster-dns"], " or ".join(name for name, _ in services), problems)
+    _check_dns(settings, names["cluster-dns"], " or ".join(name for name, __ in services), problems)
     for node in settings.nodes.values():
         for address, (name, subnet) in itertools.product(node.ip, pods + services):
             if ipaddress.ip_address(address) in subnet:

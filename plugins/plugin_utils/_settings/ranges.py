@@ -53,4 +53,4 @@ def node_prefix(config: Mapping[str, Any], ip_version: int) -> int:
 def arguments_of(config: Mapping[str, Any], option: str) -> dict[str, str]:
     """A component's arguments, by name."""
     parts = (argument.partition("=") for argument in config.get(option, ()))
-    return {name: value for name, _, value in parts}
+    return {name: value for name, __, value in parts}

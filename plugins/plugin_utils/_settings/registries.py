@@ -116,7 +116,7 @@ def claim_cas(use: Use, written: dict[str, Any]) -> None:
 
 
 def claim_image_prefix(use: Use, prefix: str) -> None:
-    registry, _, path = prefix.rstrip("/").partition("/")
+    registry, __, path = prefix.rstrip("/").partition("/")
     if not path:
         use.set("system-default-registry", _registry(registry))
         return

@@ -55,6 +55,7 @@ def scalar(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         raise ValueError('YAML read a number, which drops zeros at the end; put it in quotes, as in "1.30"')
+    # pylint: disable-next=unidiomatic-typecheck
     if type(value) is datetime.date:
         return value.isoformat()
     return "" if value is None else line(value)

@@ -245,7 +245,9 @@ def _check_complete(login: Login, problems: Problems) -> None:
 def _subscription_of_az() -> str:
     command = ["az", "account", "show", "--query", "id", "--output", "tsv"]
     try:
-        shown = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+        shown = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, timeout=60
+        )
         return _PARSERS["subscription_id"](shown.stdout)
     except (OSError, subprocess.TimeoutExpired, ValueError):
         raise Refused("The Azure CLI names no subscription: run `az login`, or set azure.subscription_id.") from None

@@ -79,7 +79,7 @@ class Options:
     @property
     def dns_label(self) -> str | None:
         """Azure itself serves LABEL.REGION.cloudapp.azure.com and its sovereign kin. Other names are the user's."""
-        label, _, domain = (self.dns_name or "").partition(".")
+        label, __, domain = (self.dns_name or "").partition(".")
         return label if label and (not domain or domain.startswith(f"{self.location}.cloudapp.")) else None
 
     def of(self, node: Node) -> PoolOptions:

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Usage: enter-cgroup.sh CGROUP COMMAND...
 # The command runs in a leaf, because a cgroup that holds processes cannot pass controllers down.
 set -eu

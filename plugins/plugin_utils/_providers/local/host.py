@@ -52,7 +52,14 @@ def run(*command: str | Path, stdin: str = "", timeout: float = 60) -> str:
     words = [str(word) for word in command]
     try:
         done = subprocess.run(
-            words, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout, env=environment()
+            words,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            timeout=timeout,
+            env=environment(),
         )
     except subprocess.TimeoutExpired:
         raise Refused(f"`{shlex.join(words)}` did not end within {timeout:.0f} s") from None
@@ -83,6 +90,7 @@ def tail(text: str, lines: int = 15) -> str:
     return "\n".join(text.strip().splitlines()[-lines:])
 
 
+# pylint: disable-next=dangerous-default-value
 def unmet_needs(programs: dict[str, str] = PROGRAMS) -> list[str]:
     """Say what keeps this host from running machines, and the mend."""
     if sys.platform != "linux":

@@ -102,7 +102,7 @@ def _bootstrap(suite: str, packages: list[str], root: Path) -> None:
 def _sources(suite: str) -> list[str]:
     """The host's Debian mirrors. If it has none, mmdebstrap picks its own."""
     targets = host.run("apt-get", "indextargets", "--format", "$(LABEL) $(REPO_URI)", "Origin: Debian")
-    mirrors = {label: uri for label, _, uri in (line.partition(" ") for line in targets.splitlines())}
+    mirrors = {label: uri for label, __, uri in (line.partition(" ") for line in targets.splitlines())}
     mirrors = {label: uri for label, uri in mirrors.items() if uri.startswith(("http://", "https://"))}
     if "Debian" not in mirrors:
         return []

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Usage: keeper.sh NAME HOSTNAME [PORT,BRIDGE,MAC,MTU]...
 # Boots a machine, and boots it again whenever it reboots. Runs in the machine's folder, in the machine's cgroup and in
 # a mount namespace of its own, so that no mount shows on the host or outlives the machine.
@@ -9,6 +10,7 @@ shift 2
 # On a hybrid host, show nspawn and the machine only the v2 tree.
 [ -e /sys/fs/cgroup/cgroup.controllers ] || mount --bind /sys/fs/cgroup/unified /sys/fs/cgroup
 cgroup=/sys/fs/cgroup$(sed -n 's|^0::\(.*\)/keeper$|\1|p' /proc/self/cgroup)
+# shellcheck disable=SC2013  # one line of words
 for controller in $(cat "$cgroup/cgroup.controllers"); do
   echo "+$controller" >"$cgroup/cgroup.subtree_control" || true
 done

@@ -70,6 +70,7 @@ def _host_faults(spec: ClusterSpec) -> Iterator[str]:
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 14):
         yield f"Local machines need Linux 5.14 or later, to end a cgroup's processes; this is {platform.release()}."
     state = host.state_folder()
+    # pylint: disable-next=stop-iteration-return
     nearest = next(folder for folder in (state, *state.parents) if folder.exists())
     kind = host.run("stat", "--file-system", "--format=%T", nearest).strip()
     if kind in _UNFIT_FILE_SYSTEMS or state.resolve().is_relative_to("/run"):

@@ -147,7 +147,7 @@ class Client:
     ) -> Record:
         url = self._url(service, path)
         # When threads meet an expired token together, the SDK renews it for one and hands the others their 401.
-        for _ in range(3):
+        for __ in range(3):
             sent = {"Accept": "application/json", **service.headers, **(headers or {})}
             with self._slots:
                 response = self._session.send(method, url, json=body, params=query, headers=sent)

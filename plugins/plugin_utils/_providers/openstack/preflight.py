@@ -109,7 +109,7 @@ class Preflight:
         if self.plan.new(Balancer) and not self.blueprint.balancer.found:
             wanted[str(self.blueprint.balancer)] = str(api_address) if api_address else None
         reserved = [("MetalLB's pools", address) for address in self.blueprint.reservation.missing]
-        if outside := [address for _, address in reserved if IPv4Address(address) not in cidr]:
+        if outside := [address for __, address in reserved if IPv4Address(address) not in cidr]:
             self.problems.error(f"MetalLB's pools must lie in the nodes' subnet {cidr}, unlike {some(outside)}.")
         for name, address in [*wanted.items(), *([] if outside else reserved)]:
             if address and (not cidr[0] < IPv4Address(address) < cidr[-1] or address == gateway):

@@ -121,10 +121,10 @@ class Rules(Resource[list[Record]]):
 
     def _missing(self) -> list[Rule]:
         present = {Match.of(record) for record in self.found or ()}
-        return [rule for (match, _), rule in self._wanted().items() if match not in present]
+        return [rule for (match, __), rule in self._wanted().items() if match not in present]
 
     def _undeclared(self, ours: bool) -> list[Record]:
-        wanted = {match for match, _ in self._wanted()}
+        wanted = {match for match, __ in self._wanted()}
         return [
             record
             for record in self.found or ()

@@ -61,7 +61,7 @@ def _sysctls(use: Use, items: tuple[dict[str, Any], ...]) -> None:
         use.put("sysctls", name, value)
 
 
-def _reserved(owner: str, use: Use, _: str) -> None:
+def _reserved(owner: str, use: Use, __: str) -> None:
     amounts = {kind.replace("_", "-"): use.reading.value(f"{owner}_{kind}_reserved") for kind in RESERVED}
     written = ",".join(f"{kind}={amount}" for kind, amount in amounts.items() if amount)
     put_argument(use, "kubelet-arg", f"{owner}-reserved", written)
