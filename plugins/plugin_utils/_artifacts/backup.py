@@ -14,6 +14,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
+from ...module_utils._node.system import sha256
 from .._problems import Refused
 from .._settings.version import Version
 
@@ -49,7 +50,7 @@ def write_archive(target: IO[bytes], origin: Origin, snapshot: Path) -> None:
         "ca_hash": origin.ca_hash,
         "config": origin.config,
         "flannel": origin.flannel,
-        "sha256": {**checksums, SNAPSHOT: sha256_of(snapshot)},
+        "sha256": {**checksums, SNAPSHOT: sha256(snapshot)},
     }
 
     def entry(name: str, size: int) -> tarfile.TarInfo:
@@ -96,11 +97,6 @@ def read_archive(source: IO[bytes], name: str, snapshot: IO[bytes]) -> Origin:
     except (gzip.BadGzipFile, zlib.error, tarfile.TarError, ValueError, TypeError) as error:
         cause = str(error)
     raise Refused(f"{name} is damaged, or is not from the backup playbook: {cause}. Nothing was changed.")
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _unpack(source: IO[bytes], snapshot: IO[bytes]) -> tuple[dict[str, bytes], dict[str, str]]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from .._artifacts.backup import SNAPSHOT, Origin, sha256_of
+from ...module_utils._node.system import sha256
+from .._artifacts.backup import SNAPSHOT, Origin
 from .._planner.backup import snapshot_folder
 from .._planner.credentials import live_tokens
 from .._planner.heal import NOTE_FORMAT
@@ -65,7 +66,7 @@ def _backup(action: Action, step: Step, host: Host) -> Result:
     options = {"name": SNAPSHOT_NAME, "folder": snapshot_folder(host), "copy_to": remote}
     taken = action.require("node_snapshot", **_installation(action, host), **options)
     action._connection.fetch_file(remote, str(local))
-    if sha256_of(local) != taken["sha256"]:
+    if sha256(local) != taken["sha256"]:
         raise Refused(f"The snapshot was damaged on its way from {host.name}, and no backup was written.")
     # A backup holds no lock, and is worthless with the wrong token.
     probe_host(action, host)
@@ -84,7 +85,7 @@ def _backup(action: Action, step: Step, host: Host) -> Result:
 def _send_snapshot(action: Action, step: Step, host: Host) -> Result:
     local = action.store.folder / SNAPSHOT
     remote = action.send(local)
-    return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256_of(local), **step.arguments)
+    return _on_node(action, host, operation="receive", snapshot=remote, sha256=sha256(local), **step.arguments)
 
 
 def _forget_others(action: Action, step: Step, host: Host) -> Result:

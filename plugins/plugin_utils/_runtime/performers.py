@@ -91,7 +91,7 @@ def _apply(action: Action, step: Step, host: Host) -> Result:
     if action._task.diff and order.discard:
         diff.append(_difference("other files", "".join(f"{path}\n" for path in order.discard), ""))
     if not action.check_mode:
-        has_kubelet = (node.runs_api or not node.is_server) and not node.config.get("disable-agent")
+        has_kubelet = node.runs_api or not node.is_server
         result = action.call(
             "node_apply",
             files=[{"path": file.path, "content": file.content, "mode": file.mode} for file in files],
