@@ -3,7 +3,6 @@
 all:
   vars:
     ansible_user: admin
-    ansible_python_interpreter: auto_silent  # or Ansible warns about each host's Python in every run
 
 kube_control_plane:
   hosts:
