@@ -124,7 +124,9 @@ options:
         type: list
         elements: str
       routes:
-        description: Each node's pod ranges, for V(routed). When omitted, routes stay as they are.
+        description:
+          - Each node's pod ranges, for V(routed). When omitted, routes stay as they are.
+          - A node that the mapping lacks loses its routes on OpenStack, and keeps them on Azure.
         type: dict
       cloud_controller:
         description: The cloud's own controller manager runs in the cluster.
