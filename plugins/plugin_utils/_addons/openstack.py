@@ -68,6 +68,9 @@ def cloud_conf(
     }
     if choices.get(f"{_PREFIX}lbaas_provider") == "ovn":
         sections["LoadBalancer"]["lb-method"] = "SOURCE_IP_PORT"  # the only one that it has
+    if f"{_PREFIX}lbaas_network_id" in choices or f"{_PREFIX}lbaas_subnet_id" in choices:
+        # Octavia refuses a subnet of another network, and the node ports are open only to the nodes' own subnet.
+        sections["LoadBalancer"]["member-subnet-id"] = sections["LoadBalancer"].pop("subnet-id")
     for name, (section, key, __) in _LINES.items():
         sections[section][key] = choices.get(f"{_PREFIX}{name}", sections[section].get(key))
     lines = {

@@ -86,6 +86,16 @@ def test_cloud_conf_has_what_the_provider_built_and_the_users_text_as_it_is():
     assert 'a"b\\c; #d' in secret_values(result.settings)
 
 
+@pytest.mark.parametrize(
+    "given", [{"network-id": "front"}, {"subnet-id": "front-1"}, {"network-id": "front", "subnet-id": "front-1"}]
+)
+def test_balancers_on_another_network_still_reach_the_nodes_on_theirs(given):
+    variables = {f"external_openstack_lbaas_{key.replace('-', '_')}": value for key, value in given.items()}
+    section = conf(valid(**ON_OPENSTACK, **variables))["LoadBalancer"]
+    places = {key: section[key] for key in ("network-id", "subnet-id", "member-subnet-id") if key in section}
+    assert places == given | {"member-subnet-id": "subnet-1"}
+
+
 def test_load_balancers_have_one_owner_on_openstack():
     assert conf(valid(**ON_OPENSTACK, **METALLB))["LoadBalancer"]["enabled"] is False
     assert "disable" not in valid(**ON_OPENSTACK, external_openstack_lbaas_enabled=False).server.config
