@@ -111,5 +111,6 @@ def _ignition(hostname: str, login: Login) -> str:
         file("/etc/hostname", 0o644, f"{hostname}\n"),
         file(f"/etc/sudoers.d/{login.user}", 0o440, f"{login.user} ALL=(ALL) NOPASSWD:ALL\n"),
     ]
-    user = {"name": login.user, "sshAuthorizedKeys": list(login.public_keys)}
+    keys = list(dict.fromkeys(login.public_keys))  # a repeated one makes the whole config invalid
+    user = {"name": login.user, "sshAuthorizedKeys": keys}
     return json.dumps({"ignition": {"version": "3.3.0"}, "passwd": {"users": [user]}, "storage": {"files": files}})
