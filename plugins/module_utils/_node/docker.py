@@ -21,8 +21,9 @@ def load_images(archive: Path) -> None:
     with archive.open("rb") as stream:
         reply = _request("POST", "/images/load?quiet=1", stream)
     for line in reply.splitlines():
-        if '"error"' in line:
-            raise Failure(f"Docker cannot load {archive.name}: {json.loads(line)['error']}")
+        if '"errorDetail"' in line or '"error"' in line:  # the second is deprecated, and may be left out
+            fault = json.loads(line)
+            raise Failure(f"Docker cannot load {archive.name}: {fault.get('error') or fault['errorDetail']['message']}")
 
 
 def remove_pod_containers() -> None:

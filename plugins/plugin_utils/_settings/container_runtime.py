@@ -10,7 +10,8 @@ from .reading import Use
 
 _SPELLINGS = {"--graph": "--data-root", "-g": "--data-root", "-H": "--host"}
 _REPEATING = re.compile(
-    r"--(insecure-registry|registry-mirror|dns|dns-search|host|label|default-.*|.*-opt|add-runtime)"
+    r"--(insecure-registry|registry-mirror|dns|dns-search|host|label|default-.*|.*-opt|add-runtime"
+    r"|authorization-plugin|cdi-spec-dir|feature|host-gateway-ip|node-generic-resource)"
 )
 
 

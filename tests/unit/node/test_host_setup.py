@@ -168,13 +168,8 @@ def daemon(host):
             while self.command == "POST" and (size := int(self.rfile.readline(), 16)):
                 body += self.rfile.read(size + 2)[:-2]
             requests.append((self.command, self.path.partition("?")[0], body))
-            reply = (
-                [{"Id": "pod"}]
-                if "io.kubernetes.pod.uid" in self.path
-                else {"error": "bad tar"}
-                if body == b"?"
-                else {}
-            )
+            faults = {b"?": {"error": "bad tar"}, b"??": {"errorDetail": {"message": "no space"}}}
+            reply = [{"Id": "pod"}] if "io.kubernetes.pod.uid" in self.path else faults.get(body, {})
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(reply).encode())
 
         do_GET = do_POST = do_DELETE = answer
@@ -196,3 +191,5 @@ def test_docker_loads_archives_and_loses_only_the_pods_containers(host, daemon):
     ]
     with pytest.raises(Failure, match=r"cannot load bad\.tar: bad tar"):
         docker.load_images(host.write("/bad.tar", "?"))
+    with pytest.raises(Failure, match=r"cannot load big\.tar: no space"):
+        docker.load_images(host.write("/big.tar", "??"))

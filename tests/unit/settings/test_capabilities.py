@@ -215,6 +215,14 @@ def test_docker_options_in_todays_spelling():
     assert (result.agent.docker, result.agent.config["docker"]) == (Docker(words), True)
 
 
+@pytest.mark.parametrize(
+    "flag", ["authorization-plugin", "cdi-spec-dir", "feature", "host-gateway-ip", "node-generic-resource", "log-opt"]
+)
+def test_dockerds_list_options_may_repeat(flag):
+    words = (f"--{flag}=a", f"--{flag}=b")
+    assert valid(container_manager="docker", docker_options=" ".join(words)).agent.docker == Docker(words)
+
+
 def test_unit_additions():
     unit = valid(
         k3s_service_after="a.service b.mount",
