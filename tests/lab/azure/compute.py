@@ -181,7 +181,10 @@ class Machines(Kind):
             near = disk.get("zones") == document.get("zones") or disk["sku"]["name"].endswith("ZRS")
             require(near, "BadRequest", f"Disk {disk['name']} is not in the zone of the VM.")
             entry["managedDisk"] |= {"id": shouted(disk["id"]), "storageAccountType": disk["sku"]["name"]}
-            fill(entry, name=disk["name"], caching="None", deleteOption="Detach", toBeDetached=False)
+            caching = "ReadOnly" if disk["sku"]["tier"] == "Premium" else "None"
+            fill(entry, name=disk["name"], caching=caching, deleteOption="Detach", toBeDetached=False)
+            takes_cache = disk["sku"]["name"] != "PremiumV2_LRS"
+            require(takes_cache or entry["caching"] == "None", "InvalidParameter", "This disk takes no host cache.")
             entry["diskSizeGB"] = disk["properties"]["diskSizeGB"]
 
     def _identify(self, document: Document, old: Document | None) -> None:

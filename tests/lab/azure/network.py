@@ -168,6 +168,10 @@ class RouteTables(Kind):
         self.back_references(document, "subnets", "subnets")
 
 
+def _is_internal(balancer: Document) -> bool:
+    return any("subnet" in frontend["properties"] for frontend in balancer["properties"]["frontendIPConfigurations"])
+
+
 class Interfaces(Kind):
     type = f"{NETWORK}networkInterfaces"
     children = ("ipConfigurations",)
@@ -193,6 +197,9 @@ class Interfaces(Kind):
             store.resolve(link, "applicationSecurityGroups", document)
         for link in values.get("loadBalancerBackendAddressPools", []):
             store.resolve(link, "backendAddressPools", document)
+        balancers = {top_level(link["id"]) for link in values.get("loadBalancerBackendAddressPools", [])}
+        kinds = [_is_internal(store.find(balancer)) for balancer in balancers]
+        require(len(set(kinds)) == len(kinds), "NetworkInterfaceUsesMultipleLoadBalancersOfSameType", document["name"])
 
     def show(self, document: Document) -> None:
         self.back_references(document, "virtualMachine", "virtualMachines", single=True)

@@ -1,5 +1,7 @@
 """What is repaired, what is only reported, and what others added."""
 
+import pytest
+
 from tests.lab.azure.arm import ROOT
 from tests.lab.azure.wire import Rejected
 
@@ -17,6 +19,26 @@ def attach(cluster, node, disk, **options):
     entry = {"lun": 0, "createOption": "Attach", "managedDisk": {"id": cluster.put(f"disks/{disk}", DISK)["id"]}}
     patch = {"properties": {"storageProfile": {"dataDisks": [entry | options]}}}
     cluster.azure.call("PATCH", cluster.path(f"virtualMachines/{node}"), patch)
+
+
+def add_service_balancer(cluster, nodes, *, public):
+    """As the cloud controller does. Returns the id of its pool."""
+    name, frontend = "prod-internal", {"subnet": cluster.configuration("prod-server-1")["subnet"]}
+    if public:
+        tags = {"k8s-azure-cluster-name": "prod", "k8s-azure-service": "default/web"}
+        address = cluster.put("publicIPAddresses/prod-a1b2", STATIC, tags=tags, sku={"name": "Standard"})
+        name, frontend = "prod", {"publicIPAddress": {"id": address["id"]}}
+    parts = {"frontendIPConfigurations": [{"name": "a", "properties": frontend}]}
+    cluster.put(f"loadBalancers/{name}", parts, sku={"name": "Standard"})
+    pool = cluster.put(f"loadBalancers/{name}/backendAddressPools/prod")["id"]
+
+    def join(interface):
+        values = interface["properties"]["ipConfigurations"][0]["properties"]
+        values.setdefault("loadBalancerBackendAddressPools", []).append({"id": pool})
+
+    for node in nodes:
+        cluster.edit(f"networkInterfaces/{node}", join)
+    return pool
 
 
 def test_the_firewall_admits_only_members_and_what_access_names(cluster):
@@ -244,6 +266,55 @@ def test_destroy_takes_the_service_balancer_that_leads_to_our_nodes(azure, clust
     cluster.run(absent=True)
 
     assert sorted(document["name"] for document in azure.store.documents.values()) == ["other-a1b2", "prod-internal"]
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_destroy_takes_a_service_balancer_that_leads_nowhere(azure, cluster, public):
+    cluster.run()
+    add_service_balancer(cluster, [], public=public)
+    cluster.assert_settled()
+
+    cluster.run(absent=True)
+
+    assert list(azure.store.documents) == []
+
+
+def test_destroy_leaves_an_empty_balancer_of_that_name_with_a_foreign_address(azure, cluster):
+    cluster.run()
+    address = {"id": cluster.put("publicIPAddresses/theirs", STATIC, sku={"name": "Standard"})["id"]}
+    parts = {"frontendIPConfigurations": [{"name": "a", "properties": {"publicIPAddress": address}}]}
+    cluster.put("loadBalancers/prod", parts, sku={"name": "Standard"})
+
+    cluster.run(absent=True)
+
+    assert sorted(document["name"] for document in azure.store.documents.values()) == ["prod", "theirs"]
+
+
+@pytest.mark.parametrize(("public", "api"), [(True, "prod-api"), (False, "prod-api-internal")])
+def test_a_server_leaves_the_service_balancer_of_the_same_kind_for_the_api_balancer(cluster, public, api):
+    nodes = ["prod-server-1", "prod-worker-1"]
+    cluster["api"]["public"] = public
+    cluster.run()
+    same_kind, other_kind = (add_service_balancer(cluster, nodes, public=kind) for kind in (public, not public))
+    cluster.server["count"] = 3
+
+    cluster.run()
+
+    server, worker = ([p["id"] for p in cluster.configuration(n)["loadBalancerBackendAddressPools"]] for n in nodes)
+    assert server == [other_kind, cluster.path(f"loadBalancers/{api}/backendAddressPools/api")]
+    assert worker == [same_kind, other_kind]
+    cluster.assert_settled()
+
+
+@pytest.mark.parametrize("disk_type", ["Premium_LRS", "PremiumV2_LRS"])
+def test_data_disks_are_attached_without_a_host_cache(cluster, disk_type):
+    cluster.worker |= {"zones": [1], "data_disks": [{"name": "first", "size": 8, "type": disk_type}]}
+    cluster.run()
+    cluster.worker["data_disks"].append({"name": "later", "size": 8, "type": disk_type})
+    cluster.run()
+
+    disks = cluster.read("virtualMachines/prod-worker-1")["properties"]["storageProfile"]["dataDisks"]
+    assert [disk["caching"] for disk in disks] == ["None", "None"]
 
 
 def test_a_missing_interface_in_the_list_spoils_one_machine(azure, cluster):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..._problems import Refused
@@ -31,8 +31,12 @@ POOLS = "loadBalancerBackendAddressPools"
 
 
 def balancer_name(estate: Estate) -> str:
-    # Azure cannot turn one kind into the other. The cloud controller takes NAME and NAME-internal for itself.
+    # Azure cannot turn one kind into the other. The cloud controller has names of its own, below.
     return f"{estate.spec.name}-api{'' if estate.spec.api.public else '-internal'}"
+
+
+def service_balancer_name(estate: Estate, *, public: bool) -> str:
+    return f"{estate.spec.name}{'' if public else '-internal'}"
 
 
 def frontend_of(balancer: Document | None) -> Document | None:
@@ -98,11 +102,18 @@ class Membership(Resource[bool]):
 
     kind = "balancer membership"
 
-    def __init__(self, balancer: Balancer, interface: Interface, *, wanted: bool) -> None:
-        self._pool_id, self._interface = balancer.pool_id, interface
+    def __init__(
+        self, balancer: Balancer, interface: Interface, rival: ServiceBalancer | None, *, wanted: bool
+    ) -> None:
+        """An interface can be in one balancer of each kind, so it leaves `rival`. The controller then skips it."""
+        self._pool_id, self._interface, self._rival = balancer.pool_id, interface, rival
         found = lower(self._pool_id) in references(primary_configuration(interface.found).get(POOLS))
         name = f"{interface.name} in {balancer.name}"
         super().__init__(name, found or None, wanted=wanted, needs=[balancer, interface], node=interface.node)
+
+    def describe(self) -> Mapping[str, Any]:
+        pools = references(primary_configuration(self._interface.found).get(POOLS))
+        return {"leaves": str(self._rival)} if any(map(self._is_rivals, pools)) else {}
 
     def create(self) -> None:
         self._write([{"id": self._pool_id}])
@@ -119,8 +130,11 @@ class Membership(Resource[bool]):
             return
         configuration = primary_configuration(document)
         others = [pool for pool in configuration.get(POOLS) or [] if not same(pool["id"], self._pool_id)]
-        configuration[POOLS] = others + ours
+        configuration[POOLS] = [pool for pool in others if not (ours and self._is_rivals(pool["id"]))] + ours
         self._interface.save("PUT", document, document.get("etag"))
+
+    def _is_rivals(self, pool_id: str) -> bool:
+        return self._rival is not None and is_within(pool_id, self._rival.id)
 
 
 class ServiceResource(Managed):
@@ -135,11 +149,21 @@ class ServiceBalancer(ServiceResource):
     arm_type = BALANCERS
 
     def is_ours(self, document: Document) -> bool:
-        """It has the controller's name for it, and leads to this cluster's nodes and no others."""
+        """It has the controller's name for it, and leads to this cluster's nodes and no others.
+
+        It leads nowhere while all nodes are behind the API's balancer. Then a frontend has to tell.
+        """
         pools = prop(document, "backendAddressPools", [])
         members = [member for pool in pools for member in references(prop(pool, "backendIPConfigurations"))]
+        if not members and not any(prop(pool, "loadBalancerBackendAddresses") for pool in pools):
+            return any(map(self._is_our_frontend, prop(document, "frontendIPConfigurations", [])))
         nodes = [interface["id"] for interface in self.estate.owned(INTERFACES)]
         return bool(members) and all(any(is_within(member, node) for node in nodes) for member in members)
+
+    def _is_our_frontend(self, frontend: Document) -> bool:
+        address = self.estate.find(PUBLIC_IPS, prop(frontend, "publicIPAddress.id"))
+        subnet = {"name": name_of(prop(frontend, "subnet.id"))}
+        return _is_service_address(self.estate, address) or self.estate.owns_child(subnet)
 
 
 class ServiceAddress(ServiceResource):
@@ -147,6 +171,10 @@ class ServiceAddress(ServiceResource):
     arm_type = PUBLIC_IPS
 
     def is_ours(self, document: Document) -> bool:
-        # The controller puts the second tag only on addresses that it made itself.
-        tags = tags_of(document)
-        return tags.get("k8s-azure-cluster-name") == self.estate.spec.name and "k8s-azure-service" in tags
+        return _is_service_address(self.estate, document)
+
+
+def _is_service_address(estate: Estate, address: Document | None) -> bool:
+    # The controller puts the second tag only on addresses that it made itself.
+    tags = tags_of(address)
+    return tags.get("k8s-azure-cluster-name") == estate.spec.name and "k8s-azure-service" in tags

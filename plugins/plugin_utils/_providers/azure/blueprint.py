@@ -9,7 +9,7 @@ from ..._problems import Problems, some
 from ..._provision.plan import Plan
 from ..._provision.resource import Resource
 from ..._provision.spec import Node
-from .balancer import Balancer, Membership, ServiceAddress, ServiceBalancer, balancer_name
+from .balancer import Balancer, Membership, ServiceAddress, ServiceBalancer, balancer_name, service_balancer_name
 from .disk import DISK_MARK, DataDisk
 from .documents import (
     DISKS,
@@ -195,8 +195,9 @@ class Blueprint:
                     self._add(layer(self.estate, document["name"], wanted=False, node=tags.get(NODE_MARK)))
 
     def _add_service_resources(self) -> None:
-        name, addresses = self._spec.name, self.estate.listed.get(PUBLIC_IPS, {}).values()
-        candidates: list[Managed] = [ServiceBalancer(self.estate, name + suffix) for suffix in ("", "-internal")]
+        names = [service_balancer_name(self.estate, public=public) for public in (True, False)]
+        addresses = self.estate.listed.get(PUBLIC_IPS, {}).values()
+        candidates: list[Managed] = [ServiceBalancer(self.estate, name) for name in names]
         candidates += [ServiceAddress(self.estate, address["name"]) for address in addresses]
         for candidate in candidates:
             if candidate.found and lower(candidate.id) not in self._managed:
@@ -212,10 +213,13 @@ class Blueprint:
                     resource.needs.append(used)
 
     def _memberships(self) -> Iterator[Membership]:
+        rival_name = service_balancer_name(self.estate, public=self._spec.api.public)
+        rival = next((balancer for balancer in self.all(ServiceBalancer) if balancer.name == rival_name), None)
         for balancer in self.all(Balancer):
             for interface in self.all(Interface):
                 node = self._spec.nodes.get(interface.name)
-                membership = Membership(balancer, interface, wanted=bool(balancer.wanted and node and node.is_server))
+                wanted = bool(balancer.wanted and node and node.is_server)
+                membership = Membership(balancer, interface, rival, wanted=wanted)
                 if membership.wanted or membership.found:
                     membership.needs += filter(None, [self._of_node(VirtualMachine, interface.node)])
                     yield membership

@@ -24,6 +24,8 @@ BUILDING_MARK = "slipway-building"
 FIRST_BOOT_MARK = "slipway-first-boot"  # a digest of the pool's cloud_init, since Azure never returns custom data
 STOPPED = ("stopped", "stopping", "deallocated", "deallocating")
 _WITH_STATUS = {"$expand": "instanceView"}
+# The API's default for Premium storage is a read cache, which PremiumV2_LRS refuses.
+_ATTACHMENT = {"createOption": "Attach", "deleteOption": "Detach", "caching": "None"}
 
 
 class VirtualMachine(Managed):
@@ -76,9 +78,7 @@ class VirtualMachine(Managed):
         for disk in self.disks:
             if lower(disk.id) not in {lower(dig(entry, "managedDisk.id")) for entry in attached}:
                 lun = next(n for n in itertools.count() if n not in {entry["lun"] for entry in attached})
-                attached.append(
-                    {"lun": lun, "createOption": "Attach", "deleteOption": "Detach", "managedDisk": {"id": disk.id}}
-                )
+                attached.append({"lun": lun, "managedDisk": {"id": disk.id}, **_ATTACHMENT})
         if self.pool.identities:
             document["identity"] = _identity_document([*identities_of(document), *self.pool.identities])
 
