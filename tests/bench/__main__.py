@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from .results import GROWTHS, OURS, RACES, Results
 CLOUDS = ("openstack", "azure")
 ROWS = (*RACES, *GROWTHS, *CLOUDS)
 IN_THE_LAB = {*RACES, "hosts"}
+INTERRUPTED = 128  # plus the signal's number
 # Each peer's option, the variable that sets it too, a file that the path holds, and what it is.
 PATHS = (
     ("--k3s-ansible", "K3S_ANSIBLE", "playbooks/site.yml", "a checkout of k3s-io/k3s-ansible"),
@@ -93,7 +95,10 @@ def main(words: list[str]) -> int:
     if IN_THE_LAB & set(own_rows) and "SLIPWAY_LAB_DIR" not in os.environ:
         if options.only != [OURS]:
             peer_collections()
-        passed = not session.run(["env", "SLIPWAY_BENCH_INNER=1", sys.executable, "-m", "tests.bench", *words])
+        status = session.run(["env", "SLIPWAY_BENCH_INNER=1", sys.executable, "-m", "tests.bench", *words])
+        if status >= INTERRUPTED:  # the lab takes the signals, so only its status tells of one
+            return status
+        passed = not status
     elif own_rows:
         passed = measure(options)
     if "openstack" in options.rows and not is_inner:
@@ -120,4 +125,4 @@ if __name__ == "__main__":
     except (BenchError, session.Refused) as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED + signal.SIGINT)

@@ -2,8 +2,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
+from tests.bench import __main__ as bench
 from tests.bench import publish
-from tests.bench.__main__ import PATHS, parse
 from tests.bench.measure import BenchError, Cost
 from tests.bench.results import CLOUD_TOOLS, OURS, Results
 
@@ -89,8 +89,18 @@ def test_the_page_shows_the_stored_results():
     ],
 )
 def test_a_bad_command_line_is_explained(words, fragment, capsys, monkeypatch):
-    for _, variable, *_ in PATHS:
+    for _, variable, *_ in bench.PATHS:
         monkeypatch.delenv(variable, raising=False)
     with pytest.raises(SystemExit):
-        parse(words)
+        bench.parse(words)
     assert fragment in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("status", "later_rows"), [(0, ["azure"]), (1, ["azure"]), (130, []), (143, [])])
+def test_later_rows_follow_a_failure_but_not_an_interrupt(status, later_rows, monkeypatch):
+    started = []
+    monkeypatch.delenv("SLIPWAY_LAB_DIR", raising=False)
+    monkeypatch.setattr(bench.session, "run", lambda command: status)
+    monkeypatch.setattr(bench, "_passes", lambda cloud: not started.append(cloud))
+    assert bench.main(["install", "azure", "--only", OURS]) == status
+    assert started == later_rows
