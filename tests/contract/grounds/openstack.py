@@ -5,8 +5,9 @@ import os
 
 import pytest
 
-from tests.cloud.openstack.project import OFFICE, Project, eventually
+from tests.cloud.openstack.project import OFFICE, Project
 from tests.contract.ground import NAME, Ground
+from tests.lab.waiting import eventually
 
 
 class OpenStackGround(Ground):
